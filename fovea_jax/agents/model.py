@@ -1,0 +1,108 @@
+"""A model is a sensor and an agent, built from a config and weights."""
+
+from typing import Any
+
+import jax.numpy as jnp
+from flax import nnx, struct
+from jaxtyping import PRNGKeyArray
+
+from fovea_jax.agents.belief import BeliefAgent
+from fovea_jax.agents.paper import WhatWhere
+from fovea_jax.config import BeliefConfig, Config, PaperConfig
+from fovea_jax.control.memory import MapMemory
+from fovea_jax.control.policies import expected_gain
+from fovea_jax.control.stopping import Confident
+from fovea_jax.control.views import LogPolarView, SquareView, View
+from fovea_jax.errors import FoveaError
+from fovea_jax.geometry import site_offsets
+from fovea_jax.networks.belief import LogPolarWhere, Reader, SquareWhere
+from fovea_jax.networks.paper import LeNet, WhereMLP
+from fovea_jax.sensors import uniform
+from fovea_jax.sensors.retina import build_retina
+
+
+class Model(struct.PyTreeNode):
+    """A trained searcher. Swap a part with `model.replace(agent=...)` or `(sensor=...)`."""
+
+    sensor: Any
+    agent: Any
+    config: Config = struct.field(pytree_node=False)
+    classes: tuple[str, ...] = struct.field(pytree_node=False)
+    channels: int = struct.field(pytree_node=False)
+
+    def require_belief(self, purpose: str) -> None:
+        """Refuse what only an agent that remembers its targets can do."""
+        if not isinstance(self.config, BeliefConfig):
+            raise FoveaError(f"{purpose} cannot be sought by a {self.config.agent} model: use belief.")
+
+    def with_confidence(self, confidence: float) -> "Model":
+        """The same belief model, stopping at another confidence."""
+        if not isinstance(self.agent, BeliefAgent):
+            raise FoveaError("Only a belief model has a confidence to set.")
+        return self.replace(agent=self.agent.replace(stopping=Confident(confidence)))
+
+    def weights(self) -> dict[str, Any]:
+        """The agent's networks, by name."""
+        names = ("what", "where", *["accuracy_map"] * isinstance(self.config, PaperConfig))
+        if not all(hasattr(self.agent, name) for name in names):
+            raise FoveaError(f"This agent has no {' and '.join(names)}: unwrap it first.")
+        return {name: getattr(self.agent, name) for name in names}
+
+
+def build_sensor(config: Config) -> Any:
+    """The sensor that a config describes."""
+    if isinstance(config, BeliefConfig) and config.sensor == "uniform":
+        return uniform.UniformSensor(config.fovea)
+    return build_retina(config.retina, fovea=config.fovea)
+
+
+def build_view(config: BeliefConfig) -> View:
+    """The places on which a config's Where answers."""
+    if config.sensor == "uniform":
+        return SquareView(uniform.SIDE * 2 // 3, uniform.STRIDE * 3 / 2)
+    return LogPolarView(config.retina, config.fovea)
+
+
+def initial_weights(
+    key: PRNGKeyArray, config: Config, *, classes: int, channels: int
+) -> dict[str, Any]:
+    """Untrained networks, by name."""
+    rngs, retina = nnx.Rngs(key), config.retina
+    features = (retina.rings, retina.azimuths, retina.orientations, retina.phases, channels)
+    what = (LeNet if isinstance(config, PaperConfig) else Reader)(
+        side=config.fovea, channels=channels, widths=config.what_widths, classes=classes, rngs=rngs
+    )
+    if isinstance(config, PaperConfig):
+        return {
+            "what": what,
+            "accuracy_map": jnp.zeros((2 * config.max_shift + 1,) * 2),
+            "where": WhereMLP(features=features, widths=config.where_widths, rngs=rngs),
+        }
+    view, width, blocks = build_view(config), config.where_width, config.where_blocks
+    if isinstance(view, LogPolarView):
+        where = LogPolarWhere(
+            features=features, inner=view.inner, width=width, blocks=blocks, rngs=rngs
+        )
+    else:
+        where = SquareWhere(
+            side=uniform.SIDE, channels=channels, width=width, blocks=blocks, rngs=rngs
+        )
+    return {"what": what, "where": where}
+
+
+def assemble(
+    config: Config, weights: dict[str, Any], *, classes: tuple[str, ...], channels: int
+) -> Model:
+    """The model that a config describes, with these networks."""
+    if isinstance(config, PaperConfig):
+        sites = jnp.asarray(site_offsets(config.retina).reshape(-1, 2), jnp.float32)
+        agent = WhatWhere(**weights, sites=sites)
+    else:
+        agent = BeliefAgent(
+            **weights,
+            view=build_view(config),
+            memory=MapMemory(config.memory, len(classes), config.fovea),
+            policy=expected_gain,
+            stopping=Confident(config.confidence),
+        )
+    return Model(build_sensor(config), agent, config, classes, channels)

@@ -1,0 +1,92 @@
+"""The settings of each kind of model: its senses, networks and training."""
+
+from dataclasses import field
+from typing import Annotated, ClassVar, Literal, get_args
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+
+from fovea_jax.config.parts import DisplayConfig, RetinaConfig, Share, StageConfig, settings
+
+Width = Annotated[int, Field(ge=1, le=16384)]
+
+
+@settings
+class _Common:
+    data: str = "mnist"
+    """mnist, fashion-mnist, cifar10, or sample (the shipped digits)."""
+    seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+
+
+@settings
+class _Foveated(_Common):
+    display: DisplayConfig = field(default_factory=DisplayConfig)
+    retina: RetinaConfig = field(default_factory=RetinaConfig)
+    fovea: Annotated[int, Field(ge=16, le=256)] = 28
+    """The fovea's side, in pixels."""
+    what: StageConfig = field(default_factory=StageConfig)
+    where: StageConfig = field(default_factory=StageConfig)
+
+    def __post_init__(self) -> None:
+        if self.fovea > min(self.display.width, self.display.height):
+            raise ValueError("the fovea is larger than the display")
+
+
+@settings
+class PaperConfig(_Foveated):
+    """The What/Where model. An example in What's batch is four targets."""
+
+    agent: ClassVar[str] = "paper"
+    what_widths: tuple[Width, Width, Width] = (20, 50, 500)
+    """Two convolutions and a dense layer."""
+    where_widths: Annotated[tuple[Width, ...], Field(min_length=1, max_length=16)] = (1000, 1000)
+    shift_deviation: NonNegativeFloat = 15.0
+    """Where What's curriculum of shifts ends, in pixels."""
+    max_shift: Annotated[int, Field(ge=1, le=128)] = 27
+    """The largest shift in What's training and in its accuracy map, in pixels."""
+    map_trials: PositiveInt = 1000
+    """Trials for each shift in the accuracy map."""
+
+
+@settings
+class MemoryConfig:
+    """How the belief agent weighs its evidence."""
+
+    persistence: Share = 0.5
+    """0 averages Where's looks at a place, as if they shared all their noise; 1 adds them."""
+    falloff: PositiveFloat = 30.0
+    """The eccentricity, in pixels, at which a look counts for 1/e of a direct one."""
+    where_gain: NonNegativeFloat = 1.0
+    """Scales Where's evidence about places that the fovea has not read."""
+    what_gain: NonNegativeFloat = 1.0
+    """Scales What's evidence that a place holds a target."""
+    support: NonNegativeFloat = 0.3
+    """Scales Where's evidence about places that the fovea has read."""
+    bias: float = 0.0
+    """Added to the log odds of each place that the fovea has read."""
+    temperature: PositiveFloat = 1.0
+    """Divides What's class logits."""
+
+
+@settings
+class BeliefConfig(_Foveated):
+    """The belief agent. An example in a batch is two displays with several targets each."""
+
+    agent: ClassVar[str] = "belief"
+    sensor: Literal["retina", "uniform"] = "retina"
+    """`uniform` is the control: as many samples as the paper's retina, on a square grid."""
+    what_widths: tuple[Width, Width, Width] = (48, 96, 256)
+    """The convolutions at half resolution, those below it, and a dense layer."""
+    where_width: Width = 48
+    where_blocks: Annotated[int, Field(ge=0, le=16)] = 2
+    """Residual blocks of two convolutions."""
+    distortion: Annotated[float, Field(ge=0, le=0.5)] = 0.08
+    """The deviation of random affine changes to the targets in training."""
+    memory: MemoryConfig = field(default_factory=MemoryConfig)
+    confidence: Annotated[float, Field(gt=0, lt=1)] = 0.98
+    """Stop once the doubt that more looks could remove is below 1 - confidence."""
+
+
+Control = Literal["no-saccade", "random", "raster", "saliency", "no-memory", "oracle"]
+CONTROLS = get_args(Control)
+Config = PaperConfig | BeliefConfig
+KINDS: dict[str, type[Config]] = {kind.agent: kind for kind in (PaperConfig, BeliefConfig)}

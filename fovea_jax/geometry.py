@@ -1,0 +1,50 @@
+"""Coordinates and log-polar grids.
+
+Positions are `(x, y)` in pixels: x right, y down, the top-left pixel's centre at (0, 0).
+Sizes are `(width, height)`. Azimuth turns from straight down towards the right.
+"""
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, ArrayLike, Float, Shaped
+
+from fovea_jax.config import RetinaConfig
+
+
+def centre(size: Shaped[ArrayLike, "2"]) -> Float[Array, "2"]:
+    """The first gaze: `(width // 2, height // 2)`."""
+    return (jnp.asarray(size) // 2).astype(jnp.float32)
+
+
+def pixel_grid(width: int, height: int) -> Float[np.ndarray, "height width 2"]:
+    """The position of every pixel."""
+    return np.stack(np.meshgrid(np.arange(width), np.arange(height)), -1).astype(np.float32)
+
+
+def polar_grid(
+    radius: Float[np.ndarray, "..."], azimuth: Float[np.ndarray, "..."]
+) -> Float[np.ndarray, "... 2"]:
+    """Offsets `(x, y)` for radii and azimuths that broadcast together."""
+    return np.stack([radius * np.sin(azimuth), radius * np.cos(azimuth)], -1)
+
+
+def ring_radii(config: RetinaConfig) -> Float[np.ndarray, " rings"]:
+    """Each ring's distance from the gaze."""
+    return config.inner_radius * config.ratio ** np.arange(config.rings)
+
+
+def site_azimuths(config: RetinaConfig) -> Float[np.ndarray, "rings azimuths"]:
+    """Each site's azimuth in radians. Odd rings are turned by half a step."""
+    steps = np.arange(config.azimuths) + 0.5 * (np.arange(config.rings)[:, None] % 2)
+    return steps * 2 * np.pi / config.azimuths
+
+
+def site_offsets(config: RetinaConfig) -> Float[np.ndarray, "rings azimuths 2"]:
+    """Each site's offset from the gaze."""
+    return polar_grid(ring_radii(config)[:, None], site_azimuths(config))
+
+
+def squared_distance(a: Float[ArrayLike, "... 2"], b: Float[ArrayLike, "... 2"]) -> Array:
+    """Between positions that broadcast together."""
+    a, b = jnp.asarray(a), jnp.asarray(b)
+    return (a[..., 0] - b[..., 0]) ** 2 + (a[..., 1] - b[..., 1]) ** 2

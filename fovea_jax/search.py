@@ -1,0 +1,98 @@
+"""The agent protocol, and the one loop that every agent runs in."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
+
+from fovea_jax.geometry import centre
+from fovea_jax.sensors.base import Glimpse, Sensor
+from fovea_jax.task import Decision, Task
+
+
+class Agent(Protocol):
+    """A pytree that turns glimpses into decisions. It never sees the scene."""
+
+    def init(self, key: PRNGKeyArray, task: Task) -> Any:
+        """The state before the first look."""
+        ...
+
+    def step(self, key: PRNGKeyArray, state: Any, glimpse: Glimpse) -> tuple[Any, Decision]:
+        """Take in one glimpse, and decide."""
+        ...
+
+
+class Carry(NamedTuple):
+    """A search between two looks."""
+
+    key: PRNGKeyArray
+    looks: Int[Array, ""]
+    gaze: Float[Array, "2"]
+    state: Any
+    stopped: Bool[Array, ""]
+
+
+class Look(NamedTuple):
+    """What a trace keeps by default, with one row for each look."""
+
+    gaze: Float[Array, "*looks 2"]
+    decision: Decision
+
+
+Keep = Callable[[Glimpse, Decision], Any]
+
+
+def keep_decision(glimpse: Glimpse, decision: Decision) -> Look:
+    """Keep the gaze and the decision, but not its maps, which grow with the scene."""
+    return Look(glimpse.gaze, decision._replace(maps=None))
+
+
+def begin(key: PRNGKeyArray, agent: Agent, task: Task) -> Carry:
+    """A search that has yet to take its first look, at the scene's centre."""
+    init_key, key = jax.random.split(key)
+    return Carry(key, jnp.int32(0), centre(task.size), agent.init(init_key, task), jnp.bool_(False))
+
+
+def advance(
+    sensor: Sensor, agent: Agent, scene: Any, carry: Carry, *, looks: int, keep: Keep
+) -> tuple[Carry, Any]:
+    """Go on for `looks` looks. Once the agent has said stop, `carry.stopped` stays set."""
+
+    def look(carry: Carry, _: None) -> tuple[Carry, Any]:
+        glimpse = sensor.look(scene, carry.gaze)
+        key = jax.random.fold_in(carry.key, carry.looks)
+        state, decision = agent.step(key, carry.state, glimpse)
+        stopped = carry.stopped | decision.stop
+        after = Carry(carry.key, carry.looks + 1, decision.gaze, state, stopped)
+        return after, keep(glimpse, decision)
+
+    # On a CPU, a convolution's gradient is dozens of times slower inside a rolled scan.
+    return jax.lax.scan(look, carry, length=looks, unroll=getattr(agent, "unroll", False))
+
+
+def search(
+    key: PRNGKeyArray,
+    sensor: Sensor,
+    agent: Agent,
+    image: Float[Array, "height width channels"],
+    task: Task | None = None,
+    *,
+    saccades: int,
+    stop: bool = False,
+    keep: Keep = keep_decision,
+) -> Any:
+    """Search one image. The trace has a row for the first look and one after each saccade.
+
+    With `stop`, the row in which the agent says stop is repeated to the end.
+    """
+    task = Task.of(image) if task is None else task
+    scene, carry = sensor.prepare(image, task.size), begin(key, agent, task)
+    _, (stops, trace) = advance(
+        sensor, agent, scene, carry, looks=saccades + 1, keep=lambda g, d: (d.stop, keep(g, d))
+    )
+    if not stop:
+        return trace
+    rows = jnp.minimum(jnp.arange(saccades + 1), stops.at[-1].set(True).argmax())
+    return jax.tree.map(lambda leaf: leaf[rows], trace)

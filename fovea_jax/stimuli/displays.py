@@ -1,0 +1,117 @@
+"""The first paper's displays: targets in clutter, in a disc or a rectangle."""
+
+from functools import partial
+
+import jax
+import jax.numpy as jnp
+from flax import struct
+from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
+
+from fovea_jax.config import DisplayConfig
+from fovea_jax.data.datasets import Dataset
+from fovea_jax.errors import FoveaError
+from fovea_jax.geometry import centre, squared_distance
+from fovea_jax.stimuli.base import NO_LABEL, Display
+from fovea_jax.stimuli.clutter import clutter
+from fovea_jax.stimuli.targets import distort, pick
+
+PLACES_TRIED = 64
+
+
+def compose(
+    key: PRNGKeyArray,
+    config: DisplayConfig,
+    pictures: Float[Array, "targets side side channels"],
+    positions: Float[Array, "targets 2"],
+    contrast: Float[ArrayLike, ""],
+) -> Float[Array, "height width channels"]:
+    """Mix pictures into fresh clutter, each with its pixel `side // 2` at its position."""
+    _, side, _, channels = pictures.shape
+    image = jnp.repeat(clutter(key, config)[..., None], channels, -1)
+
+    def mix(image: Array, target: tuple[Array, Array]) -> tuple[Array, None]:
+        picture, position = target
+        ink = contrast * (picture / jnp.maximum(picture.max(), 1e-6) - 0.5)
+        left, top = position.astype(int) - side // 2
+        behind = jax.lax.dynamic_slice(image, (top, left, 0), picture.shape)
+        # Adding is averaging, once the image has been stretched.
+        mixed = jnp.maximum(behind, ink) if config.mixing == "opaque" else behind + ink
+        mixed = jnp.where(ink > 0, mixed, behind)
+        return jax.lax.dynamic_update_slice(image, mixed, (top, left, 0)), None
+
+    image, _ = jax.lax.scan(mix, image, (pictures, positions))
+    low, high = image.min(), image.max()
+    image = jnp.where(high > low, jnp.minimum((image - low) / (high - low), 1), 0.5)
+    if not config.disc:
+        return image
+    x, y = (jnp.arange(length) - (length - 1) / 2 for length in (config.width, config.height))
+    inside = x**2 + y[:, None] ** 2 < ((min(config.width, config.height) - 1) / 2) ** 2
+    return jnp.where(inside[..., None], image, 0.5)
+
+
+def _spread_out(places: Float[Array, "targets tries 2"], gap: int) -> Float[Array, "targets 2"]:
+    """For each target in turn, its first place at `gap` from the others, or else its furthest."""
+
+    def choose(room: Array, target: Array) -> tuple[Array, Array]:
+        place = places[target, room[target].argmax()]
+        return jnp.minimum(room, squared_distance(places, place)), place
+
+    room = jnp.full(places.shape[:2], gap**2, places.dtype)
+    return jax.lax.scan(choose, room, jnp.arange(len(places)))[1]
+
+
+class ClutterDisplays(struct.PyTreeNode):
+    """A source of displays. A new contrast or eccentricity needs no new compilation."""
+
+    data: Dataset
+    config: DisplayConfig = struct.field(pytree_node=False, default_factory=DisplayConfig)
+    contrast: Float[ArrayLike, ""] | None = None
+    """By default, drawn from the config's range."""
+    eccentricity: Float[ArrayLike, ""] | None = None
+    """The targets' distance from the centre. By default, drawn as the config says."""
+    size: Int[ArrayLike, "2"] | None = None
+    """Use only this (width, height) of a rectangle."""
+    absent: Float[ArrayLike, ""] = 0.0
+    """The chance that each target is left out."""
+    targets: int = struct.field(pytree_node=False, default=1)
+    """How many. They keep one picture's side apart, as far as there is room."""
+    distortion: float = struct.field(pytree_node=False, default=0.0)
+    """The deviation of a random affine change to each target, for training."""
+
+    def draw(self, key: PRNGKeyArray, item: Int[Array, ""] | None = None) -> Display:
+        """Make one display."""
+        config = self.config
+        keys = jax.random.split(key, 6)
+        pictures, labels = pick(keys[0], self.data, self.targets, item)
+        if self.distortion:
+            warp_keys = jax.random.split(keys[1], self.targets)
+            pictures = jax.vmap(partial(distort, amount=self.distortion))(warp_keys, pictures)
+        shown = jax.random.uniform(keys[2], labels.shape) >= self.absent
+        contrast = self.contrast
+        if contrast is None:
+            contrast = jax.random.uniform(
+                keys[3], minval=config.min_contrast, maxval=config.max_contrast
+            )
+        size = jnp.asarray((config.width, config.height) if self.size is None else self.size)
+        positions = self._place(keys[4], size)
+        pictures = pictures * shown[:, None, None, None]
+        image = compose(keys[5], config, pictures, positions, contrast)
+        return Display(image, size, positions, jnp.where(shown, labels, NO_LABEL))
+
+    def _place(self, key: PRNGKeyArray, size: Array) -> Array:
+        config, side = self.config, self.data.images.shape[1]
+        if min(config.width, config.height) < side:
+            raise FoveaError(f"The targets are {side} pixels wide: make the display larger.")
+        shape = (self.targets, PLACES_TRIED if self.targets > 1 else 1)
+        first, last = side // 2, size - side + side // 2
+        if not config.disc and self.eccentricity is None:
+            places = jax.random.randint(key, (*shape, 2), first, last + 1).astype(jnp.float32)
+            return _spread_out(places, side)
+        radius_key, angle_key = jax.random.split(key)
+        radius = self.eccentricity
+        if radius is None:
+            radius = abs(config.offset_spread * jax.random.normal(radius_key, shape))
+            radius = jnp.minimum(radius, config.max_offset)
+        angle = jax.random.uniform(angle_key, shape, maxval=2 * jnp.pi)
+        offsets = jnp.trunc(jnp.stack([radius * jnp.cos(angle), radius * jnp.sin(angle)], -1))
+        return _spread_out(jnp.clip(centre(size) + offsets, first, last), side)

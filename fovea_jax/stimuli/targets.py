@@ -1,0 +1,45 @@
+"""Picking targets from a data set, and warping them."""
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
+
+from fovea_jax.data.datasets import Dataset
+from fovea_jax.geometry import pixel_grid
+
+
+def pick(
+    key: PRNGKeyArray, data: Dataset, count: int, first: Int[Array, ""] | None = None
+) -> tuple[Float[Array, "count height width channels"], Int[Array, " count"]]:
+    """Random pictures, in [0, 1], and their labels. `first` chooses the first of them."""
+    items = jax.random.randint(key, (count,), 0, len(data.labels))
+    if first is not None:
+        items = items.at[0].set(first % len(data.labels))
+    return jnp.asarray(data.images)[items] / 255, jnp.asarray(data.labels)[items]
+
+
+def warp(
+    picture: Float[Array, "height width channels"], matrix: Float[Array, "2 2"], *, side: int
+) -> Float[Array, "side side channels"]:
+    """Resample bilinearly on black. `matrix` takes offsets from the new middle to the old."""
+    height, width, _ = picture.shape
+    dx, dy = (pixel_grid(side, side) - (side - 1) / 2).transpose(2, 0, 1)
+    x = matrix[0, 0] * dx + matrix[0, 1] * dy + (width - 1) / 2
+    y = matrix[1, 0] * dx + matrix[1, 1] * dy + (height - 1) / 2
+    return jax.vmap(lambda plane: jax.scipy.ndimage.map_coordinates(plane, [y, x], 1), -1, -1)(
+        picture
+    )
+
+
+def similarity(angle: Float[ArrayLike, ""], scale: Float[ArrayLike, ""]) -> Float[Array, "2 2"]:
+    """The matrix for `warp` that turns a picture anticlockwise, in radians, and enlarges it."""
+    cos, sin = jnp.cos(angle), jnp.sin(angle)
+    return jnp.array([[cos, -sin], [sin, cos]]) / scale
+
+
+def distort(
+    key: PRNGKeyArray, picture: Float[Array, "side side channels"], *, amount: float
+) -> Float[Array, "side side channels"]:
+    """A random slight turn, shear and stretch."""
+    matrix = jnp.eye(2) + amount * jax.random.normal(key, (2, 2))
+    return warp(picture, matrix, side=len(picture))

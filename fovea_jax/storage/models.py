@@ -1,0 +1,75 @@
+"""Saving and loading trained models."""
+
+from importlib.resources import files
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+from fovea_jax.agents.model import Model, assemble, initial_weights
+from fovea_jax.config import Config, config_from_dict, config_to_dict
+from fovea_jax.errors import FoveaError
+from fovea_jax.storage.files import read_header, read_tree, reading, shapes_by_name, write_tree
+from fovea_jax.storage.runs import MODEL_FILE
+
+SHIPPED = Path(str(files("fovea_jax") / "assets"))
+
+
+def shipped_models() -> list[str]:
+    """The names of the weights that come with the package."""
+    return sorted(path.stem for path in SHIPPED.glob("*.safetensors"))
+
+
+def save_model(model: Model, path: str | PathLike[str], *, half: bool = False) -> None:
+    """Save a model's weights, config and class names; with `half`, as float16."""
+    weights = model.weights()
+    expected = _shapes(model.config, len(model.classes), model.channels)
+    if shapes_by_name(weights) != shapes_by_name(expected):
+        raise FoveaError("Only the networks that a model's config describes can be saved with it.")
+    if half:
+        weights = jax.tree.map(lambda leaf: np.asarray(leaf, np.float16), weights)
+    header = {
+        "config": config_to_dict(model.config),
+        "classes": model.classes,
+        "channels": model.channels,
+    }
+    write_tree(Path(path), weights, "model", header)
+
+
+def _find(name: str | PathLike[str]) -> Path:
+    path = Path(name).expanduser()
+    if isinstance(name, str) and name.lower() in shipped_models():
+        if (path / MODEL_FILE).is_file():
+            raise FoveaError(
+                f"{name!r} is both a shipped model and a run folder here. Write ./{name} for the "
+                "run, or work from another folder for the shipped model."
+            )
+        return SHIPPED / f"{name.lower()}.safetensors"
+    if path.is_dir() and not (path / MODEL_FILE).is_file():
+        raise FoveaError(f"{path} has no {MODEL_FILE}. If it is a run, finish its training first.")
+    if not path.exists():
+        raise FoveaError(
+            f"There is no model {str(name)!r}. Give a run folder, a .safetensors file, or one of: "
+            f"{', '.join(shipped_models())}."
+        )
+    return path / MODEL_FILE if path.is_dir() else path
+
+
+def load_model(name: str | PathLike[str] = "belief") -> Model:
+    """Load a shipped model by name, a run folder, or a `.safetensors` file."""
+    path = _find(name)
+    header = read_header(path, "model")
+    with reading(path):
+        config = config_from_dict(header["config"])
+        classes, channels = tuple(map(str, header["classes"])), int(header["channels"])
+        weights = read_tree(path, _shapes(config, len(classes), channels), header)
+    return assemble(config, weights, classes=classes, channels=channels)
+
+
+def _shapes(config: Config, classes: int, channels: int) -> dict[str, Any]:
+    """Abstract weights: nothing is allocated, whatever size a header claims."""
+    return jax.eval_shape(
+        lambda: initial_weights(jax.random.key(0), config, classes=classes, channels=channels)
+    )

@@ -1,0 +1,107 @@
+"""A run folder: its record, checkpoints, metrics and model."""
+
+import importlib.metadata
+import json
+import logging
+import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import filelock
+
+from fovea_jax.config import FORMAT, Config, config_to_toml, differences, read_config
+from fovea_jax.errors import FoveaError
+from fovea_jax.storage.files import read_header, read_tree, replacing, write_tree
+
+MODEL_FILE = "model.safetensors"
+LIBRARIES = ("fovea-jax", "jax", "jaxlib", "flax", "optax", "numpy")
+CHECKPOINTS_KEPT = 2
+
+
+class Checkpoint(NamedTuple):
+    """A stage after `step` steps."""
+
+    step: int
+    state: Any
+    metrics: list[dict[str, Any]]
+
+
+class Run(NamedTuple):
+    """A run folder that this process holds. Get one from `open_run`."""
+
+    folder: Path
+
+    def _checkpoints(self, stage: str) -> list[Path]:
+        return sorted((self.folder / "checkpoints").glob(f"{stage}-*.safetensors"))
+
+    def save(self, stage: str, checkpoint: Checkpoint) -> None:
+        """Write a checkpoint and the stage's metrics log, then drop the older checkpoints."""
+        step, state, metrics = checkpoint
+        path = self.folder / "checkpoints" / f"{stage}-{step:09d}.safetensors"
+        write_tree(path, state, "checkpoint", {"step": step, "metrics": metrics})
+        if metrics:
+            with replacing(self.folder / f"metrics-{stage}.jsonl") as scratch:
+                scratch.write_text("".join(json.dumps(row) + "\n" for row in metrics))
+        earlier = [other for other in self._checkpoints(stage) if other <= path]
+        for old in earlier[:-CHECKPOINTS_KEPT]:
+            old.unlink()
+
+    def restore(self, stage: str, template: Any) -> Checkpoint | None:
+        """The stage's newest sound checkpoint, or None if it has not begun."""
+        paths = self._checkpoints(stage)
+        for path in reversed(paths):
+            try:
+                header = read_header(path, "checkpoint")
+                state = read_tree(path, template, header)
+                return Checkpoint(header["step"], state, header["metrics"])
+            except FoveaError as error:
+                if path == paths[0]:
+                    raise FoveaError(f"{error} Delete it to begin that stage again.") from error
+                logging.getLogger("fovea_jax").warning("%s Using the one before.", error)
+        return None
+
+
+def _begin(folder: Path, config: Config, data_checksum: str) -> None:
+    if any((folder / name).exists() for name in (MODEL_FILE, "checkpoints", "config.toml")):
+        raise FoveaError(f"{folder} holds files that a run would replace. Choose another folder.")
+    record = {
+        "format": FORMAT,
+        "data_sha256": data_checksum,
+        "python": platform.python_version(),
+        "libraries": {name: importlib.metadata.version(name) for name in LIBRARIES},
+    }
+    with replacing(folder / "record.json") as scratch:
+        scratch.write_text(json.dumps(record, indent=2) + "\n")
+
+
+def _check_same(folder: Path, config: Config, data_checksum: str) -> None:
+    changed = differences(read_config(folder / "config.toml"), config)
+    if json.loads((folder / "record.json").read_text())["data_sha256"] != data_checksum:
+        changed.append("the data")
+    if changed:
+        raise FoveaError(
+            f"{folder} holds a different run ({'; '.join(changed[:4])}). "
+            "Resume it with its own settings, or choose another folder."
+        )
+
+
+@contextmanager
+def open_run(folder: Path, config: Config, data_checksum: str) -> Iterator[Run]:
+    """Hold a folder for a new run, or for the same run resumed. Any other run is refused."""
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = filelock.FileLock(folder / ".lock").acquire(blocking=False)
+    except filelock.Timeout:
+        raise FoveaError(f"Another process is training in {folder}.") from None
+    with lock:
+        if (folder / "config.toml").exists() and (folder / "record.json").exists():
+            _check_same(folder, config, data_checksum)
+        else:
+            _begin(folder, config, data_checksum)
+            with replacing(folder / "config.toml") as scratch:
+                scratch.write_text(config_to_toml(config), encoding="utf-8")
+        for leftover in (folder / "checkpoints").glob(".partial-*"):
+            leftover.unlink()
+        yield Run(folder)

@@ -1,0 +1,145 @@
+"""The paper's training: What, its accuracy map, then Where."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from fovea_jax.config import DisplayConfig, PaperConfig
+from fovea_jax.data.datasets import Dataset
+from fovea_jax.geometry import centre, pixel_grid
+from fovea_jax.sensors.colliculus import to_colliculus
+from fovea_jax.sensors.pyramid import build_scene, read_fovea
+from fovea_jax.sensors.retina import Retina, build_retina
+from fovea_jax.stimuli.displays import ClutterDisplays, compose
+from fovea_jax.stimuli.targets import pick
+from fovea_jax.storage.runs import Checkpoint
+from fovea_jax.training.trainer import Trainer
+
+CURRICULUM_STEPS = 15
+CALIBRATION_DISPLAYS = 256
+
+
+def _foveas(image: Array, gazes: Float[Array, "n 2"], side: int) -> Array:
+    scene = build_scene(image, depth=1, fill=0.5)
+    return jax.vmap(partial(read_fovea, scene, side=side))(gazes)
+
+
+def _quartet(key: PRNGKeyArray, data: Dataset, config: DisplayConfig, gap: int) -> tuple:
+    """A display with four targets, `gap` apart: clutter costs as much as What's own step."""
+    pick_key, contrast_key, key = jax.random.split(key, 3)
+    pictures, labels = pick(pick_key, data, 4)
+    side = max(config.width, config.height, gap + 2 * pictures.shape[1])
+    square = replace(config, width=side, height=side, disc=False)
+    positions = jnp.asarray((side - gap) // 2 + gap * pixel_grid(2, 2).reshape(4, 2))
+    contrast = jax.random.uniform(
+        contrast_key, minval=config.min_contrast, maxval=config.max_contrast
+    )
+    return compose(key, square, pictures, positions, contrast), positions, labels
+
+
+def what_loss(
+    key: PRNGKeyArray, what: Any, data: Dataset, progress: Array, *, config: PaperConfig
+) -> dict[str, Array]:
+    """Cross-entropy on four targets, whose shifts from the gaze grow as training goes on."""
+    key, shift_key = jax.random.split(key)
+    gap = config.max_shift + (config.fovea + data.images.shape[1]) // 2
+    image, positions, labels = _quartet(key, data, config.display, gap)
+    stage = jnp.floor(progress * CURRICULUM_STEPS) / (CURRICULUM_STEPS - 1)
+    shifts = stage * config.shift_deviation * jax.random.normal(shift_key, positions.shape)
+    gazes = positions + jnp.round(jnp.clip(shifts, -config.max_shift, config.max_shift))
+    logits = jax.vmap(what)(_foveas(image, gazes, config.fovea))
+    loss = optax.softmax_cross_entropy_with_integer_labels(logits, labels)
+    return {"loss": loss, "accuracy": logits.argmax(1) == labels}
+
+
+def shifted_answers(
+    key: PRNGKeyArray, what: Any, displays: ClutterDisplays, *, fovea: int, max_shift: int
+) -> Float[Array, "shifts shifts"]:
+    """Whether What is right about one display, for each offset of the target from the gaze."""
+    display = displays.draw(key)
+    offsets = pixel_grid(2 * max_shift + 1, 2 * max_shift + 1) - max_shift
+
+    def row(gazes: Array) -> Array:
+        return jax.vmap(what)(_foveas(display.image, gazes, fovea)).argmax(1)
+
+    return (jax.lax.map(row, display.positions[0] - offsets) == display.labels[0]) * 1.0
+
+
+def _accuracy_map(trainer: Trainer, what: Any, config: PaperConfig) -> Array:
+    name, side = "accuracy_map", 2 * config.max_shift + 1
+    start = Checkpoint(0, {"correct": jnp.zeros((side, side))}, [])
+    done, totals, _ = (trainer.run and trainer.run.restore(name, start.state)) or start
+    displays = jax.device_put(ClutterDisplays(trainer.validation, config.display, eccentricity=0.0))
+    answers = jax.jit(partial(shifted_answers, fovea=config.fovea, max_shift=config.max_shift))
+    for trial in range(done, config.map_trials):
+        right = answers(jax.random.fold_in(trainer.key(name), trial), what, displays)
+        totals = {"correct": (totals["correct"] + right).block_until_ready()}
+        trainer.progress(name, trial + 1, config.map_trials, "")
+        if trainer.run and (trial % 200 == 199 or trial + 1 == config.map_trials):
+            trainer.run.save(name, Checkpoint(trial + 1, totals, []))
+    return totals["correct"] / config.map_trials
+
+
+def true_accuracies(
+    retina: Retina, accuracy_map: Float[Array, "shifts shifts"], offset: Array, *, chance: float
+) -> Float[Array, " sites"]:
+    """What Where should predict for a target at `offset` from the gaze."""
+    # Gaze minus target is the opposite of the map's own axes.
+    landings = accuracy_map[::-1, ::-1]
+    return to_colliculus(retina.config, landings, len(landings) // 2 - offset, floor=chance)
+
+
+class WhereContext(NamedTuple):
+    """What Where's loss needs."""
+
+    displays: ClutterDisplays
+    retina: Retina
+    targets: Float[Array, "height width sites"]
+    """`true_accuracies` for a target on each pixel of the display."""
+
+
+def where_context(
+    displays: ClutterDisplays, retina: Retina, accuracy_map: Float[Array, "shifts shifts"]
+) -> WhereContext:
+    """Tabulate Where's teacher."""
+    size = displays.config.width, displays.config.height
+    one = partial(true_accuracies, retina, accuracy_map, chance=1 / len(displays.data.classes))
+    offsets = pixel_grid(*size) - centre(np.array(size))
+    return WhereContext(displays, retina, jax.lax.map(jax.vmap(one), offsets))
+
+
+def _first_look(key: PRNGKeyArray, context: WhereContext) -> tuple[Array, Array]:
+    display = context.displays.draw(key)
+    glimpse = context.retina.look(context.retina.prepare(display.image), centre(display.size))
+    x, y = display.positions[0].astype(int)
+    return glimpse.features, context.targets[y, x]
+
+
+def where_loss(
+    key: PRNGKeyArray, where: Any, context: WhereContext, progress: Array
+) -> dict[str, Array]:
+    """Binary cross-entropy between the predicted and the true collicular map."""
+    features, target = _first_look(key, context)
+    logits = where(features)
+    loss = optax.sigmoid_binary_cross_entropy(logits, target).mean()
+    return {"loss": loss, "accuracy_at_landing": target[logits.argmax()]}
+
+
+def train_paper(trainer: Trainer, config: PaperConfig, weights: dict[str, Any]) -> dict[str, Any]:
+    """Run the three stages."""
+    loss = partial(what_loss, config=config)
+    what = trainer.fit("what", weights["what"], loss, trainer.train, config.what)
+    accuracy_map = _accuracy_map(trainer, what, config)
+    retina = build_retina(config.retina, fovea=config.fovea)
+    context = where_context(ClutterDisplays(trainer.train, config.display), retina, accuracy_map)
+    if trainer.from_nothing:
+        keys = jax.random.split(trainer.key("calibration"), CALIBRATION_DISPLAYS)
+        weights["where"].calibrate(jax.jit(jax.vmap(_first_look, (0, None)))(keys, context)[0])
+    where = trainer.fit("where", weights["where"], where_loss, context, config.where)
+    return {"what": what, "accuracy_map": accuracy_map, "where": where}
