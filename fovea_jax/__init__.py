@@ -1,0 +1,8 @@
+"""Agents that see through a fovea and a log-polar retina, and move their eyes to find things.
+
+The public names are listed in `__init__.pyi`, and each is imported when first used.
+"""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)  # pyright: ignore[reportUnsupportedDunderAll]

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Shaped
 
-from fovea_jax.config import RetinaConfig
+from fovea_jax.config import LogPolarConfig, RetinaConfig
 
 
 def centre(size: Shaped[ArrayLike, "2"]) -> Float[Array, "2"]:
@@ -48,3 +48,15 @@ def squared_distance(a: Float[ArrayLike, "... 2"], b: Float[ArrayLike, "... 2"])
     """Between positions that broadcast together."""
     a, b = jnp.asarray(a), jnp.asarray(b)
     return (a[..., 0] - b[..., 0]) ** 2 + (a[..., 1] - b[..., 1]) ** 2
+
+
+def log_polar_offsets(config: LogPolarConfig) -> Float[np.ndarray, "angles radii 2"]:
+    """Each sample's offset from a log-polar patch's centre, before any zoom."""
+    radii = np.geomspace(config.min_radius, config.max_radius, config.radii)
+    angles = np.arange(config.angles)[:, None] * 2 * np.pi / config.angles
+    return polar_grid(radii, np.pi / 2 - angles).astype(np.float32)
+
+
+def log_polar_zoom(config: LogPolarConfig, size: Shaped[Array, "2"]) -> Float[Array, ""]:
+    """The factor by which a log-polar grid grows with an image of this size."""
+    return size.max() / config.image_side if config.image_side else jnp.ones(())

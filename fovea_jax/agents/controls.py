@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 from flax import struct
 from jaxtyping import Array, Float, PRNGKeyArray
@@ -14,7 +15,7 @@ from fovea_jax.control.memory import Forgetful, MapMemory
 from fovea_jax.control.policies import RandomGaze, RasterGaze, most_probable, stay
 from fovea_jax.control.views import LogPolarView
 from fovea_jax.errors import FoveaError
-from fovea_jax.search import Agent
+from fovea_jax.loop import Agent
 from fovea_jax.sensors.base import Glimpse
 from fovea_jax.task import Decision, Task
 
@@ -39,12 +40,32 @@ class Oracle(struct.PyTreeNode):
         return (truth, inner), decision._replace(gaze=truth)
 
 
+class Undirected(struct.PyTreeNode):
+    """Any agent, with its saccades sent anywhere in the scene, or not made at all."""
+
+    agent: Agent
+    move: bool = struct.field(pytree_node=False)
+
+    def init(self, key: PRNGKeyArray, task: Task) -> tuple[Array, Any]:
+        """Keep the scene's size beside the inner agent's state."""
+        return task.size, self.agent.init(key, task)
+
+    def step(self, key: PRNGKeyArray, state: Any, glimpse: Glimpse) -> tuple[Any, Decision]:
+        """The inner agent's decision, with another gaze."""
+        (size, inner), (key, gaze_key) = state, jax.random.split(key)
+        inner, decision = self.agent.step(key, inner, glimpse)
+        gaze = jax.random.uniform(gaze_key, (2,)) * (size - 1) if self.move else glimpse.gaze
+        return (size, inner), decision._replace(gaze=gaze)
+
+
 class Saliency(struct.PyTreeNode):
     """An untrained Where: each site's contrast energy, next to that of the rest of its ring."""
 
     inner: int = struct.field(pytree_node=False)
 
-    def __call__(self, features: Float[Array, "rings azimuths ..."]) -> Float[Array, "rows columns"]:
+    def __call__(
+        self, features: Float[Array, "rings azimuths ..."]
+    ) -> Float[Array, "rows columns"]:
         energy = jnp.sqrt((features**2).sum((2, 3, 4)))[self.inner - 1 :]
         score = (energy - energy.mean(1, keepdims=True)) / (energy.std(1, keepdims=True) + 1e-9)
         return SALIENCY_GAIN * score.repeat(3, 0).repeat(3, 1)
@@ -58,6 +79,8 @@ def with_control(model: Model, name: str) -> Model:
     if name == "oracle":
         return model.replace(agent=Oracle(agent))
     if not (isinstance(agent, BeliefAgent) and isinstance(config, BeliefConfig)):
+        if name in ("random", "no-saccade"):
+            return model.replace(agent=Undirected(agent, move=name == "random"))
         raise FoveaError(f"The {name} control needs a belief model.")
     if name == "saliency":
         if not isinstance(agent.view, LogPolarView):
@@ -65,7 +88,9 @@ def with_control(model: Model, name: str) -> Model:
         memory = MapMemory(replace(config.memory, support=0), len(model.classes), config.fovea)
         return model.replace(agent=agent.replace(where=Saliency(agent.view.inner), memory=memory))
     spacing = config.fovea * 4 / 7
-    radius = config.display.max_offset if config.display.disc else float("inf")
+    radius = (
+        config.display.max_offset if config.display.disc and config.fill != "mean" else float("inf")
+    )
     parts = {
         "no-saccade": {"policy": stay},
         "random": {"policy": RandomGaze(spacing, radius)},

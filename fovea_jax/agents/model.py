@@ -8,17 +8,27 @@ from jaxtyping import PRNGKeyArray
 
 from fovea_jax.agents.belief import BeliefAgent
 from fovea_jax.agents.paper import WhatWhere
-from fovea_jax.config import BeliefConfig, Config, PaperConfig
+from fovea_jax.agents.retinotopic import RetinotopicAgent
+from fovea_jax.config import BeliefConfig, Config, PaperConfig, RetinotopicConfig, override
 from fovea_jax.control.memory import MapMemory
 from fovea_jax.control.policies import expected_gain
 from fovea_jax.control.stopping import Confident
 from fovea_jax.control.views import LogPolarView, SquareView, View
+from fovea_jax.data.load import AnyData, with_classes
 from fovea_jax.errors import FoveaError
 from fovea_jax.geometry import site_offsets
 from fovea_jax.networks.belief import LogPolarWhere, Reader, SquareWhere
 from fovea_jax.networks.paper import LeNet, WhereMLP
+from fovea_jax.networks.retinotopic import RetinotopicNet
 from fovea_jax.sensors import uniform
+from fovea_jax.sensors.logpolar import LogPolarSensor
 from fovea_jax.sensors.retina import build_retina
+
+WEIGHTS = {
+    "paper": ("what", "accuracy_map", "where"),
+    "belief": ("what", "where"),
+    "retinotopic": ("network",),
+}
 
 
 class Model(struct.PyTreeNode):
@@ -30,30 +40,41 @@ class Model(struct.PyTreeNode):
     classes: tuple[str, ...] = struct.field(pytree_node=False)
     channels: int = struct.field(pytree_node=False)
 
+    def relabelled(self, data: AnyData) -> AnyData:
+        """Data with this model's class numbers. Other classes or channels are refused."""
+        if data.channels != self.channels:
+            raise FoveaError(f"The model reads {self.channels} channel(s), not {data.channels}.")
+        return with_classes(data, self.classes)
+
     def require_belief(self, purpose: str) -> None:
         """Refuse what only an agent that remembers its targets can do."""
         if not isinstance(self.config, BeliefConfig):
-            raise FoveaError(f"{purpose} cannot be sought by a {self.config.agent} model: use belief.")
+            raise FoveaError(
+                f"{purpose} cannot be sought by a {self.config.agent} model: use belief."
+            )
 
     def with_confidence(self, confidence: float) -> "Model":
         """The same belief model, stopping at another confidence."""
         if not isinstance(self.agent, BeliefAgent):
             raise FoveaError("Only a belief model has a confidence to set.")
-        return self.replace(agent=self.agent.replace(stopping=Confident(confidence)))
+        agent = self.agent.replace(stopping=Confident(confidence))
+        return self.replace(agent=agent, config=override(self.config, {"confidence": confidence}))
 
     def weights(self) -> dict[str, Any]:
         """The agent's networks, by name."""
-        names = ("what", "where", *["accuracy_map"] * isinstance(self.config, PaperConfig))
+        names = WEIGHTS[self.config.agent]
         if not all(hasattr(self.agent, name) for name in names):
-            raise FoveaError(f"This agent has no {' and '.join(names)}: unwrap it first.")
+            raise FoveaError("This agent is not the one that its config describes.")
         return {name: getattr(self.agent, name) for name in names}
 
 
 def build_sensor(config: Config) -> Any:
     """The sensor that a config describes."""
+    if isinstance(config, RetinotopicConfig):
+        return LogPolarSensor(config.grid, config.fill)
     if isinstance(config, BeliefConfig) and config.sensor == "uniform":
-        return uniform.UniformSensor(config.fovea)
-    return build_retina(config.retina, fovea=config.fovea)
+        return uniform.UniformSensor(config.fovea, config.fill)
+    return build_retina(config.retina, fovea=config.fovea, fill=config.fill)
 
 
 def build_view(config: BeliefConfig) -> View:
@@ -67,7 +88,19 @@ def initial_weights(
     key: PRNGKeyArray, config: Config, *, classes: int, channels: int
 ) -> dict[str, Any]:
     """Untrained networks, by name."""
-    rngs, retina = nnx.Rngs(key), config.retina
+    rngs = nnx.Rngs(key)
+    if isinstance(config, RetinotopicConfig):
+        network = RetinotopicNet(
+            patch=(config.grid.angles, config.grid.radii),
+            channels=channels,
+            widths=config.widths,
+            depth=config.depth,
+            invariant=config.invariant,
+            classes=classes,
+            rngs=rngs,
+        )
+        return {"network": network}
+    retina = config.retina
     features = (retina.rings, retina.azimuths, retina.orientations, retina.phases, channels)
     what = (LeNet if isinstance(config, PaperConfig) else Reader)(
         side=config.fovea, channels=channels, widths=config.what_widths, classes=classes, rngs=rngs
@@ -97,6 +130,8 @@ def assemble(
     if isinstance(config, PaperConfig):
         sites = jnp.asarray(site_offsets(config.retina).reshape(-1, 2), jnp.float32)
         agent = WhatWhere(**weights, sites=sites)
+    elif isinstance(config, RetinotopicConfig):
+        agent = RetinotopicAgent(**weights, grid=config.grid)
     else:
         agent = BeliefAgent(
             **weights,

@@ -48,12 +48,16 @@ class Evaluate:
     """The folder for the tables and figures."""
     data: str | None = None
     """By default, what the model was trained on. `sample` is the shipped digits."""
-    split: Literal["validation", "test"] = "test"
+    backgrounds: str | None = None
+    """Another folder of photographs than the model was trained on; all of it is used."""
+    split: Literal["validation", "test", "all"] = "test"
+    """`all` is for your own data that the model was not trained on."""
     trials: int | None = None
-    """For each cell; by default 1,000."""
+    """For each cell; by default 1,000, or a retinotopic model's whole test set."""
     saccades: int | None = None
-    """Score every count from 0 to this; by default 3."""
-    contrasts: tuple[float, ...] = (0.7, 0.5, 0.3)
+    """Score every count from 0 to this; by default 3, or 4 for a retinotopic model."""
+    contrasts: tuple[float, ...] = ()
+    """By default 0.7 0.5 0.3, or 1 for pasted pictures."""
     eccentricities: tuple[float, ...] = ()
     """In pixels; by default the paper's nine."""
     size: int | None = None
@@ -65,7 +69,7 @@ class Evaluate:
     confidence: float | None = None
     """The belief agent stops once the doubt that it could remove is below 1 - confidence."""
     fixed_only: bool = False
-    """Skip the trials in which the agent stops by itself."""
+    """Skip the trials in which the agent stops by itself, or the picture is transformed."""
     pictures: int = 3
     """How many single trials to draw."""
     seed: int = 0

@@ -4,8 +4,8 @@ import itertools
 import sys
 import tempfile
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import jax
 
@@ -13,14 +13,16 @@ from fovea_jax.agents.controls import with_control
 from fovea_jax.agents.model import Model
 from fovea_jax.cli.arguments import Command, Demo, Evaluate, Search, Train
 from fovea_jax.cli.console import print_table, progress_bars
-from fovea_jax.config import Config
-from fovea_jax.data.datasets import load_dataset
+from fovea_jax.config import Config, RetinotopicConfig, override
 from fovea_jax.data.download import cache_folder
 from fovea_jax.data.images import find_inputs, with_channels
+from fovea_jax.data.load import Data, load_data
 from fovea_jax.errors import FoveaError
+from fovea_jax.evaluation.classification import evaluate_classifier, pictures_for
 from fovea_jax.evaluation.pictures import search_inputs
-from fovea_jax.evaluation.searches import displays_for, evaluate, evaluate_many
-from fovea_jax.evaluation.statistics import Row
+from fovea_jax.evaluation.searches import displays_for, evaluate
+from fovea_jax.evaluation.several import evaluate_many
+from fovea_jax.evaluation.statistics import Row, Table
 from fovea_jax.progress import Progress
 from fovea_jax.report.tables import SEARCH_COLUMNS, search_rows, write_csv
 from fovea_jax.storage.models import load_model
@@ -48,41 +50,72 @@ def _train(command: Train, config: Config) -> None:
     print(f"The model is trained. Next: fovea evaluate --model {out}")
 
 
-def _evaluate(command: Evaluate) -> None:
+def _test_data(command: Evaluate, model: Model) -> Data:
+    named = {"data": command.data, "backgrounds": command.backgrounds}
+    config = override(model.config, {name: v for name, v in named.items() if v is not None})
+    others = "all" if command.backgrounds else None
+    return load_data(config, command.split, channels=model.channels, background_split=others)
+
+
+def _evaluate_classifier(command: Evaluate, model: Model, data: Any, progress: Progress) -> Table:
+    from fovea_jax.report.evaluation import write_classification
+
+    if command.contrasts or command.eccentricities or command.size:
+        raise FoveaError("--contrasts, --eccentricities and --size are for search agents.")
+    table = evaluate_classifier(
+        model,
+        data,
+        trials=command.trials,
+        saccades=command.saccades,
+        transformed=not command.fixed_only,
+        seed=command.seed,
+        progress=progress,
+    )
+    source = pictures_for(model, data)
+    return write_classification(table, model, source, command.out, pictures=command.pictures)
+
+
+def _evaluate_search(command: Evaluate, model: Model, data: Data, progress: Progress) -> Table:
     from fovea_jax.report.evaluation import write_evaluation
 
+    shared = {
+        "trials": 1000 if command.trials is None else command.trials,
+        "contrasts": command.contrasts,
+        "seed": command.seed,
+        "progress": progress,
+    }
+    if command.targets != 1:
+        several = evaluate_many(model, data, targets=command.targets, **shared)
+        write_csv(several, command.out / "targets.csv")
+        print_table(several)
+    evaluation = evaluate(
+        model,
+        data,
+        eccentricities=command.eccentricities,
+        saccades=3 if command.saccades is None else command.saccades,
+        stopping=not command.fixed_only,
+        **shared,
+    )
+    displays = displays_for(model, data)
+    return write_evaluation(evaluation, model, displays, command.out, pictures=command.pictures)
+
+
+def _evaluate(command: Evaluate) -> None:
     model = _model(command)
+    classifier = isinstance(model.config, RetinotopicConfig)
     if command.targets != 1:
         model.require_belief("Several targets")
-    if command.size:
-        side = command.size
-        display = replace(model.config.display, width=side, height=side, disc=False)
-        model = model.replace(config=replace(model.config, display=display))
+    if command.size is not None and not classifier:
+        square = {"width": command.size, "height": command.size, "disc": False}
+        model = model.replace(config=override(model.config, {"display": square}))
     if command.control:
         model = with_control(model, command.control)
-    data = load_dataset(command.data or model.config.data, command.split)
+    data = _test_data(command, model)
     _check_writable(command.out)
     with progress_bars() as progress:
-        shared = {
-            "trials": 1000 if command.trials is None else command.trials,
-            "contrasts": command.contrasts,
-            "seed": command.seed,
-            "progress": progress,
-        }
-        if command.targets != 1:
-            several = evaluate_many(model, data, targets=command.targets, **shared)
-            write_csv(several, command.out / "targets.csv")
-            print_table(several)
-        evaluation = evaluate(
-            model,
-            data,
-            eccentricities=command.eccentricities,
-            saccades=3 if command.saccades is None else command.saccades,
-            stopping=not command.fixed_only,
-            **shared,
-        )
-    displays = displays_for(model, data)
-    print_table(write_evaluation(evaluation, model, displays, command.out, pictures=command.pictures))
+        measure = _evaluate_classifier if classifier else _evaluate_search
+        summary = measure(command, model, data, progress)
+    print_table(summary)
     print(f"The tables and figures are in {command.out}")
 
 
@@ -97,7 +130,12 @@ def _search(command: Search) -> None:
         _check_writable(folder)
     entries, inputs = itertools.tee(inputs)
     results = search_inputs(
-        model, inputs, saccades=command.saccades, cue=command.cue, many=command.all, seed=command.seed
+        model,
+        inputs,
+        saccades=command.saccades,
+        cue=command.cue,
+        many=command.all,
+        seed=command.seed,
     )
     unreadable = 0
 

@@ -11,7 +11,7 @@ from rich.text import Text
 from fovea_jax.evaluation.statistics import Table
 from fovea_jax.progress import Progress
 
-PERCENTAGES = ("accuracy", "value", "low", "high", "located", "paper")
+PERCENTAGES = ("accuracy", "share", "low", "high", "located", "paper")
 
 
 class _Rate(rich.progress.ProgressColumn):

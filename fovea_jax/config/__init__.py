@@ -12,8 +12,23 @@ from fovea_jax.config.files import (
     read_config,
     with_steps,
 )
-from fovea_jax.config.models import CONTROLS, BeliefConfig, Config, Control, MemoryConfig, PaperConfig
-from fovea_jax.config.parts import DisplayConfig, Fill, RetinaConfig, StageConfig
+from fovea_jax.config.models import (
+    CONTROLS,
+    BeliefConfig,
+    Config,
+    Control,
+    MemoryConfig,
+    PaperConfig,
+    RetinotopicConfig,
+)
+from fovea_jax.config.parts import (
+    DisplayConfig,
+    Fill,
+    LogPolarConfig,
+    PlacementConfig,
+    RetinaConfig,
+    StageConfig,
+)
 from fovea_jax.config.presets import PRESETS, preset
 
 __all__ = [
@@ -25,9 +40,12 @@ __all__ = [
     "Control",
     "DisplayConfig",
     "Fill",
+    "LogPolarConfig",
     "MemoryConfig",
     "PaperConfig",
+    "PlacementConfig",
     "RetinaConfig",
+    "RetinotopicConfig",
     "StageConfig",
     "check_format",
     "config_from_dict",

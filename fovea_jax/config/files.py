@@ -77,9 +77,11 @@ def override(config: Config, changes: Mapping[str, Any]) -> Config:
 
 
 def with_steps(config: Config, steps: int) -> Config:
-    """A config in which every stage is `steps` long, and any accuracy map no longer."""
+    """A config in which every stage that runs is `steps` long, and any accuracy map no longer."""
+    if steps < 1:
+        raise FoveaError("The number of steps must be at least 1.")
     values = _flatten(config_to_dict(config))
-    changes = {name: steps for name in values if name.endswith(".steps")}
+    changes = {name: steps for name in values if name.endswith(".steps") and values[name]}
     if "map_trials" in values:
         changes["map_trials"] = min(steps, values["map_trials"])
     return override(config, changes)

@@ -5,7 +5,16 @@ from typing import Annotated, ClassVar, Literal, get_args
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
-from fovea_jax.config.parts import DisplayConfig, RetinaConfig, Share, StageConfig, settings
+from fovea_jax.config.parts import (
+    DisplayConfig,
+    Fill,
+    LogPolarConfig,
+    PlacementConfig,
+    RetinaConfig,
+    Share,
+    StageConfig,
+    settings,
+)
 
 Width = Annotated[int, Field(ge=1, le=16384)]
 
@@ -13,8 +22,18 @@ Width = Annotated[int, Field(ge=1, le=16384)]
 @settings
 class _Common:
     data: str = "mnist"
-    """mnist, fashion-mnist, cifar10, or sample (the shipped digits)."""
+    """mnist, fashion-mnist, cifar10, sample (the shipped digits), tfds:NAME, a folder with a
+    subfolder of targets for each class, or a CSV table of image,x,y,label."""
+    colour: Literal["auto", "grey", "rgb"] = "auto"
+    """auto is rgb if any training picture has colour."""
+    start_from: str = ""
+    """A model of the same kind whose weights to start from."""
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+
+    @property
+    def has_table(self) -> bool:
+        """Whether the data is real scenes, rather than targets to place."""
+        return self.data.lower().endswith((".csv", ".tsv"))
 
 
 @settings
@@ -22,13 +41,27 @@ class _Foveated(_Common):
     display: DisplayConfig = field(default_factory=DisplayConfig)
     retina: RetinaConfig = field(default_factory=RetinaConfig)
     fovea: Annotated[int, Field(ge=16, le=256)] = 28
-    """The fovea's side, in pixels."""
+    """The fovea's side, in pixels. Your own targets are scaled to fit it."""
+    backgrounds: str = ""
+    """A folder of photographs to paste the targets on, in place of clutter."""
     what: StageConfig = field(default_factory=StageConfig)
     where: StageConfig = field(default_factory=StageConfig)
 
     def __post_init__(self) -> None:
         if self.fovea > min(self.display.width, self.display.height):
             raise ValueError("the fovea is larger than the display")
+        if self.has_table and (self.backgrounds or isinstance(self, PaperConfig)):
+            raise ValueError("a table of scenes needs a belief preset, and takes no backgrounds")
+
+    @property
+    def target_side(self) -> int:
+        """The side to which users' own targets are scaled."""
+        return self.fovea
+
+    @property
+    def fill(self) -> Fill:
+        """What the sensor sees outside the image."""
+        return "mean" if self.backgrounds or self.has_table else 0.5
 
 
 @settings
@@ -86,7 +119,45 @@ class BeliefConfig(_Foveated):
     """Stop once the doubt that more looks could remove is below 1 - confidence."""
 
 
+@settings
+class RetinotopicConfig(_Common):
+    """RetinotopicNet."""
+
+    agent: ClassVar[str] = "retinotopic"
+    placement: PlacementConfig = field(default_factory=PlacementConfig)
+    grid: LogPolarConfig = field(default_factory=LogPolarConfig)
+    target_side: Annotated[int, Field(ge=8, le=1024)] = 28
+    """The side to which your own pictures are scaled."""
+    fill: Fill = 0.0
+    """The value outside the image: a grey level, or the image's mean."""
+    saccades: Annotated[int, Field(ge=1, le=16)] = 4
+    widths: tuple[Width, Width, Width] = (32, 64, 192)
+    """The early convolutions, the deep ones, and the RNN."""
+    depth: Annotated[int, Field(ge=0, le=16)] = 3
+    """How many deep convolutions."""
+    invariant: bool = True
+    """Pool over angle and radius, so as to ignore rotation and scale."""
+    scale_jitter: Annotated[float, Field(ge=0, lt=1)] = 0.0
+    """Training pictures are scaled by up to this share."""
+    flip: bool = False
+    """Mirror half of the training pictures."""
+    start_spread: Annotated[float, Field(ge=1)] = 8.0
+    """The greatest deviation of a training start from the target, in pixels."""
+    gaze_noise: NonNegativeFloat = 0.5
+    """The deviation added to the first saccade in training, in pixels."""
+    position_weight: NonNegativeFloat = 0.1
+    """Of a training loss that draws the localiser to the target's centre; the paper has none."""
+    greedy: StageConfig = field(default_factory=StageConfig)
+    joint: StageConfig = field(default_factory=StageConfig)
+
+    def __post_init__(self) -> None:
+        if self.grid.angles % 16 or self.grid.radii % 16:
+            raise ValueError("the network needs grid.angles and grid.radii in multiples of 16")
+        if self.has_table:
+            raise ValueError("a table of scenes needs a belief preset")
+
+
 Control = Literal["no-saccade", "random", "raster", "saliency", "no-memory", "oracle"]
 CONTROLS = get_args(Control)
-Config = PaperConfig | BeliefConfig
-KINDS: dict[str, type[Config]] = {kind.agent: kind for kind in (PaperConfig, BeliefConfig)}
+Config = PaperConfig | BeliefConfig | RetinotopicConfig
+KINDS: dict[str, type[Config]] = {kind.agent: kind for kind in get_args(Config)}

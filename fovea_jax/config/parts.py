@@ -1,7 +1,7 @@
 """Settings of the parts that models are made of."""
 
 from dataclasses import field
-from typing import Annotated, Literal, TypeVar, dataclass_transform
+from typing import Annotated, Literal, TypeVar, cast, dataclass_transform
 
 import pydantic
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
@@ -17,7 +17,8 @@ T = TypeVar("T")
 def settings(cls: type[T]) -> type[T]:
     """Make a frozen, hashable dataclass that is checked when built."""
     rules = pydantic.ConfigDict(extra="forbid", allow_inf_nan=False, defer_build=True)
-    return pydantic.dataclasses.dataclass(cls, frozen=True, kw_only=True, config=rules)
+    checked = pydantic.dataclasses.dataclass(cls, frozen=True, kw_only=True, config=rules)
+    return cast(type[T], checked)
 
 
 @settings
@@ -85,9 +86,42 @@ class RetinaConfig:
 class StageConfig:
     """One run of the optimiser."""
 
-    steps: PositiveInt = 1000
+    steps: Annotated[int, Field(ge=0, lt=2**31)] = 1000
+    """0 keeps the weights that the stage starts with."""
     batch: PositiveInt = 128
     optimiser: Literal["adam", "muon"] = "muon"
     learning_rate: PositiveFloat = 4e-3
     """The peak of a schedule that rises briefly, then falls linearly to zero."""
     weight_decay: NonNegativeFloat = 0.02
+
+
+@settings
+class LogPolarConfig:
+    """The grid of a log-polar patch."""
+
+    angles: Annotated[int, Field(ge=4, le=4096)] = 32
+    radii: Annotated[int, Field(ge=2, le=4096)] = 32
+    min_radius: PositiveFloat = 1.0
+    """Of the first column, in pixels."""
+    max_radius: Annotated[float, Field(gt=0, le=16384)] = 30.0
+    """Of the last column, in pixels."""
+    image_side: Annotated[int, Field(ge=0)] = 0
+    """If not 0, the radii are for an image whose longer side is this, and grow with the image."""
+    antialias: bool = True
+    """Average over each sample's footprint. Without it, sampling is plain bilinear."""
+
+    def __post_init__(self) -> None:
+        if self.min_radius >= self.max_radius:
+            raise ValueError("min_radius must be less than max_radius")
+
+
+@settings
+class PlacementConfig:
+    """Pictures on a plain background."""
+
+    side: Annotated[int, Field(ge=0, le=8192)] = 0
+    """The canvas's side in pixels; 0 keeps the picture's own."""
+    translate: bool = False
+    """Put the picture anywhere on the canvas, rather than in its middle."""
+    fragments: Annotated[int, Field(ge=0, le=256)] = 0
+    """How many 8 x 8 crops of other pictures clutter the canvas."""

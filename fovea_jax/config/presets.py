@@ -1,7 +1,9 @@
 """The named configs. Each set of shipped weights comes from the preset of its name."""
 
-from fovea_jax.config.models import BeliefConfig, Config, PaperConfig
-from fovea_jax.config.parts import DisplayConfig, StageConfig
+from dataclasses import replace
+
+from fovea_jax.config.models import BeliefConfig, Config, PaperConfig, RetinotopicConfig
+from fovea_jax.config.parts import DisplayConfig, LogPolarConfig, PlacementConfig, StageConfig
 from fovea_jax.errors import FoveaError
 
 
@@ -20,7 +22,88 @@ def _belief() -> Config:
     )
 
 
-PRESETS = {"paper": _paper, "belief": _belief}
+def _quick() -> Config:
+    return replace(
+        _belief(),
+        display=DisplayConfig(min_contrast=0.2, max_contrast=1.0),
+        distortion=0.03,
+        what=StageConfig(steps=1500, batch=12, learning_rate=6e-3),
+        where=StageConfig(steps=1500, batch=32, learning_rate=8e-3),
+    )
+
+
+def _belief_uniform() -> Config:
+    return replace(
+        _belief(),
+        sensor="uniform",
+        start_from="belief",
+        what=StageConfig(steps=0),
+        where=StageConfig(steps=2000, batch=32, learning_rate=6e-3),
+    )
+
+
+def _retinotopic_mnist() -> Config:
+    return RetinotopicConfig(
+        placement=PlacementConfig(side=36),
+        scale_jitter=0.2,
+        greedy=StageConfig(steps=5000, batch=96),
+        joint=StageConfig(steps=600, batch=64, learning_rate=6e-4),
+    )
+
+
+def _retinotopic_fashion() -> Config:
+    return RetinotopicConfig(
+        data="fashion-mnist",
+        grid=LogPolarConfig(angles=64, min_radius=1.5, max_radius=18, image_side=28),
+        depth=2,
+        invariant=False,
+        flip=True,
+        start_spread=4,
+        greedy=StageConfig(steps=4000, batch=96),
+        joint=StageConfig(steps=400, batch=64, learning_rate=5e-4),
+    )
+
+
+def _retinotopic_cifar10() -> Config:
+    return RetinotopicConfig(
+        data="cifar10",
+        grid=LogPolarConfig(angles=64, min_radius=2, max_radius=20, image_side=32),
+        fill="mean",
+        widths=(32, 96, 256),
+        depth=2,
+        invariant=False,
+        flip=True,
+        start_spread=4,
+        gaze_noise=1.0,
+        greedy=StageConfig(steps=8000, batch=96),
+        joint=StageConfig(steps=600, batch=64, learning_rate=5e-4),
+    )
+
+
+def _retinotopic_cluttered() -> Config:
+    return RetinotopicConfig(
+        placement=PlacementConfig(side=100, translate=True, fragments=8),
+        grid=LogPolarConfig(min_radius=1.5, max_radius=75),
+        depth=2,
+        invariant=False,
+        scale_jitter=0.1,
+        start_spread=40,
+        position_weight=0.5,
+        greedy=StageConfig(steps=5000, batch=96),
+        joint=StageConfig(steps=800, batch=64, learning_rate=8e-4),
+    )
+
+
+PRESETS = {
+    "paper": _paper,
+    "belief": _belief,
+    "quick": _quick,
+    "belief-uniform": _belief_uniform,
+    "retinotopic-mnist": _retinotopic_mnist,
+    "retinotopic-fashion": _retinotopic_fashion,
+    "retinotopic-cifar10": _retinotopic_cifar10,
+    "retinotopic-cluttered": _retinotopic_cluttered,
+}
 
 
 def preset(name: str) -> Config:

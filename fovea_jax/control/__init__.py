@@ -1,0 +1,1 @@
+"""Memory, gaze policies and stopping rules."""

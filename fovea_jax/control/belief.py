@@ -22,7 +22,9 @@ class Evidence(struct.PyTreeNode):
     """Where's log likelihood ratio of a target, for each place in the view."""
     view: View = struct.field(pytree_node=False)
 
-    def at(self, positions: Float[Array, "... 2"]) -> tuple[Float[Array, "..."], Bool[Array, "..."]]:
+    def at(
+        self, positions: Float[Array, "... 2"]
+    ) -> tuple[Float[Array, "..."], Bool[Array, "..."]]:
         """Where's evidence about places in the scene, and whether they were in view."""
         row, column, visible = self.view.locate(positions - self.gaze)
         closed = jnp.concatenate([self.log_ratios, self.log_ratios[:, :1]], 1)

@@ -57,7 +57,10 @@ def add_reading(
     old_pull = known * old.weight * (jax.nn.sigmoid(old.presence) + 1e-6)
     new_pull = nearness(evidence.gaze, position) * (jax.nn.sigmoid(reading.presence) + 1e-6)
     moved = old.positions + (position - old.positions) * new_pull / (old_pull + new_pull)
-    kept, added = known * old.weight * nearness(old.positions, moved), nearness(evidence.gaze, moved)
+    kept, added = (
+        known * old.weight * nearness(old.positions, moved),
+        nearness(evidence.gaze, moved),
+    )
     share = added / (kept + added)
     new = Candidates(
         moved,

@@ -121,14 +121,18 @@ class MapMemory:
             probabilities=probabilities,
             presence=total / (1 + total),
             position=prospects.positions[jnp.concatenate([best_unread, for_answer]).argmax()],
-            reports=Reports(jnp.where(held > 0.5, labels, NO_LABEL), candidates.positions, certainty),
+            reports=Reports(
+                jnp.where(held > 0.5, labels, NO_LABEL), candidates.positions, certainty
+            ),
             doubt=unread.sum() + second_look.sum(),
             prospects=prospects,
             map=self._map(state, lambda cells: _for_share(cells, share), odds),
             gain_map=self._map(state, lambda c: probability(_for_share(c, share)), second_look),
         )
 
-    def _map(self, state: MapState, of_cells: Callable[[Array], Array], of_candidates: Array) -> Map:
+    def _map(
+        self, state: MapState, of_cells: Callable[[Array], Array], of_candidates: Array
+    ) -> Map:
         """A distribution over the cells, with each candidate's mass in the cell where it lies."""
         cells, fovea = state.places.cells, self.fovea
         positions = unread_places.cell_positions(cells.total.shape, fovea)

@@ -66,7 +66,9 @@ def log_ratio(cells: Cells, config: MemoryConfig) -> Array:
     return jnp.clip(mean * count**config.persistence, -LIMIT, LIMIT)
 
 
-def cell_odds(cells: Cells, positions: Array, task: Task, config: MemoryConfig, fovea: int) -> Array:
+def cell_odds(
+    cells: Cells, positions: Array, task: Task, config: MemoryConfig, fovea: int
+) -> Array:
     """The odds of an unread target in each cell. Before any look they sum to about one."""
     inside = (positions - cell_side(fovea) / 2 < task.size - 1).all(-1)
     exponent = jnp.maximum(config.where_gain * log_ratio(cells, config) - cells.inhibition, -LIMIT)
@@ -74,9 +76,9 @@ def cell_odds(cells: Cells, positions: Array, task: Task, config: MemoryConfig, 
 
 
 def _summarise(odds: Array, positions: Array, fovea: int) -> Blocks:
-    def nearness(length: int) -> np.ndarray:
+    def nearness(length: int) -> Array:
         lag = (np.arange(length) - np.arange(length)[:, None]) / (FOVEAL_REACH * CELLS_PER_FOVEA)
-        return (np.exp(-0.5 * lag**2) * (abs(lag) < 3)).astype(np.float32)
+        return jnp.asarray(np.exp(-0.5 * lag**2) * (abs(lag) < 3), odds.dtype)
 
     def by_block(x: Array) -> Array:
         rows, columns = x.shape[-2] // BLOCK, x.shape[-1] // BLOCK

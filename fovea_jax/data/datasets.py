@@ -1,7 +1,6 @@
 """Named data sets, read from their raw files."""
 
 import gzip
-import hashlib
 import zlib
 from collections.abc import Callable
 from importlib.resources import files
@@ -13,11 +12,12 @@ from flax import struct
 from jaxtyping import Array, Int, UInt8
 
 from fovea_jax.data.download import locate
+from fovea_jax.data.photos import Photos
 from fovea_jax.errors import FoveaError
 
-Split = Literal["train", "validation", "test"]
+Split = Literal["train", "validation", "test", "all"]
 VALIDATION_PER_CLASS = 500
-SAMPLE_SPLITS = {"train": (0, 360), "validation": (360, 400), "test": (400, 500)}
+SAMPLE_SPLITS = {"train": (0, 360), "validation": (360, 400), "test": (400, 500), "all": (0, 500)}
 DIGITS = tuple("0123456789")
 CLOTHES = (
     *("t-shirt", "trouser", "pullover", "dress", "coat"),
@@ -32,16 +32,20 @@ class Dataset(struct.PyTreeNode):
     images: UInt8[np.ndarray | Array, "n height width channels"]
     labels: Int[np.ndarray | Array, " n"]
     classes: tuple[str, ...] = struct.field(pytree_node=False)
+    masks: UInt8[np.ndarray | Array, "n height width 1"] | None = None
+    """Pictures with masks are pasted. Those without are ink, mixed in as the first paper does."""
+    backgrounds: Photos | None = None
+    """What the pictures are pasted on, in place of clutter."""
+
+    @property
+    def channels(self) -> int:
+        """1 for grey, 3 for RGB."""
+        return self.images.shape[-1]
 
     def select(self, rows: np.ndarray) -> "Dataset":
         """The items at `rows`: indices or a mask."""
-        return self.replace(images=self.images[rows], labels=self.labels[rows])
-
-    def checksum(self) -> str:
-        """SHA-256 of the pictures and labels."""
-        digest = hashlib.sha256(np.ascontiguousarray(self.images))
-        digest.update(np.ascontiguousarray(self.labels))
-        return digest.hexdigest()
+        masks = None if self.masks is None else self.masks[rows]
+        return self.replace(images=self.images[rows], labels=self.labels[rows], masks=masks)
 
 
 def _read_idx(path: Path) -> np.ndarray:
@@ -109,6 +113,15 @@ def _sample(split: Split) -> Dataset:
     return digits.select((first <= rank) & (rank < last))
 
 
+def _raw(name: str) -> _Raw | None:
+    return _RAW.get(name.lower().replace("_", "-").replace("cifar-", "cifar"))
+
+
+def is_named(name: str) -> bool:
+    """Whether `load_dataset` knows this name."""
+    return name.lower() == "sample" or _raw(name) is not None
+
+
 def load_dataset(name: str, split: Split = "train") -> Dataset:
     """Load `mnist`, `fashion-mnist`, `cifar10`, or the shipped digits, `sample`.
 
@@ -116,9 +129,14 @@ def load_dataset(name: str, split: Split = "train") -> Dataset:
     """
     if name.lower() == "sample":
         return _sample(split)
-    raw = _RAW.get(name.lower().replace("_", "-"))
+    raw = _raw(name)
     if raw is None:
-        raise FoveaError(f"Unknown data set {name!r}. Use one of: {', '.join(_RAW)}, sample.")
+        raise FoveaError(
+            f"There is no data {name!r}. Use {', '.join(_RAW)}, sample, tfds:NAME, "
+            "a folder of targets or a CSV table."
+        )
+    if split == "all":
+        raise FoveaError(f"{name} has its own splits: use train, validation or test.")
     paths = locate(raw.folder, raw.test if split == "test" else raw.train, raw.tfds_name)
     images, labels = raw.read(paths)
     if not len(labels) or labels.max() >= len(raw.classes):

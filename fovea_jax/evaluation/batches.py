@@ -12,7 +12,7 @@ from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray
 from fovea_jax.agents.controls import Oracle
 from fovea_jax.agents.model import Model
 from fovea_jax.errors import FoveaError
-from fovea_jax.search import advance, begin, search
+from fovea_jax.loop import advance, begin, search
 from fovea_jax.sensors.base import Glimpse
 from fovea_jax.stimuli.base import Display, Source
 from fovea_jax.task import NO_CUE, Decision, Reports, Task

@@ -54,7 +54,9 @@ class _Padded(struct.PyTreeNode):
     sizes: Int[Array, "n 2"]
 
     def draw(self, key: PRNGKeyArray, item: Any = None) -> Display:
-        return Display(self.images[item], self.sizes[item], jnp.zeros((1, 2)), jnp.full(1, NO_LABEL))
+        return Display(
+            self.images[item], self.sizes[item], jnp.zeros((1, 2)), jnp.full(1, NO_LABEL)
+        )
 
 
 def _canvas(image: np.ndarray) -> tuple[int, int]:
@@ -157,7 +159,8 @@ def search_inputs(
             done |= {index: (outcome, row) for row, index in enumerate(indices)}
         for index, entry, error in entries:
             if index in done:
-                yield _result(entry, *done[index], model, request, saccades is not None)
+                outcome, row = done[index]
+                yield _result(entry, outcome, row, model, request, saccades is not None)
             else:
                 yield Result(entry.source, entry.position, "unreadable", error=error)
 

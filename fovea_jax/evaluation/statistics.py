@@ -34,29 +34,37 @@ def proportion(successes: float, trials: float, name: str = "accuracy") -> Row:
 
 @dataclass
 class Tally:
-    """Totals over single-target trials, at one look."""
+    """Totals over trials, at one look."""
 
     trials: int = 0
     correct: int = 0
+    named: int = 0
     located: int = 0
     saccades: int = 0
     overconfidence: np.ndarray = field(default_factory=lambda: np.zeros(CALIBRATION_BINS))
 
     def add(self, outcome: Outcome, look: int | None) -> None:
-        """Count a batch: a forced answer at `look`, or with None the agent's own last word."""
+        """Count a batch: a forced answer at `look`, or with None the agent's own last word.
+
+        The class of any target shown is right. A forced answer on an empty display is not counted.
+        """
         _, label, confidence, presence, position = (
             np.asarray(column)[:, -1 if look is None else look] for column in outcome.answers
         )
-        truth = np.asarray(outcome.true_labels)[:, 0]
+        named = label[:, None] == np.asarray(outcome.true_labels)
+        error = np.linalg.norm(position[:, None] - outcome.true_positions, axis=-1)
+        right, located = named.any(1), (named & (error <= LOCATED_WITHIN)).any(1)
+        shown = np.asarray(outcome.true_labels >= 0).any(1)
         if look is None:
             found = presence > 0.5
-            label = np.where(found, label, -1)
+            right, located = np.where(found, right, ~shown), located & found
             confidence = np.where(found, confidence * presence, 1 - presence)
-        right = label == truth
-        error = np.linalg.norm(position - outcome.true_positions[:, 0], axis=1)
+        else:
+            right, confidence = right[shown], confidence[shown]
         self.trials += len(right)
         self.correct += int(right.sum())
-        self.located += int((right & (truth >= 0) & (error <= LOCATED_WITHIN)).sum())
+        self.named += int(right.sum() if look is not None else (right & shown).sum())
+        self.located += int(located.sum())
         self.saccades += int(outcome.saccades.sum()) if look is None else look * len(right)
         bins = np.minimum((confidence * CALIBRATION_BINS).astype(int), CALIBRATION_BINS - 1)
         self.overconfidence += np.bincount(bins, confidence - right, CALIBRATION_BINS)
@@ -68,7 +76,7 @@ class Tally:
     def summary(self) -> Row:
         """Accuracy, effort, the share of right answers that were well placed, and calibration."""
         return self.accuracy() | {
-            "mean_saccades": self.saccades / self.trials,
-            "located": self.located / self.correct if self.located else None,
-            "calibration_error": float(abs(self.overconfidence).sum() / self.trials),
+            "mean_saccades": self.saccades / max(self.trials, 1),
+            "located": self.located / self.named if self.named else None,
+            "calibration_error": float(abs(self.overconfidence).sum() / max(self.trials, 1)),
         }

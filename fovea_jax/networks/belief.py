@@ -131,7 +131,9 @@ class LogPolarWhere(nnx.Module):
         magnitude = jnp.sqrt((x**2).sum(3, keepdims=True) + 1e-6) - 1
         x = jnp.concatenate([x, magnitude], 3).reshape(rings, azimuths, -1)
         # Each row reads four rings at three azimuths.
-        near_rings = np.clip(np.arange(self.inner - 1, rings)[:, None] + np.arange(-2, 2), 0, rings - 1)
+        near_rings = np.clip(
+            np.arange(self.inner - 1, rings)[:, None] + np.arange(-2, 2), 0, rings - 1
+        )
         near_azimuths = (np.arange(azimuths)[:, None] + np.arange(-1, 2)) % azimuths
         x = x[near_rings[:, None, :, None], near_azimuths[:, None]]
         x = self.stem(x.reshape(len(x), azimuths, -1))
@@ -143,7 +145,9 @@ class LogPolarWhere(nnx.Module):
 class SquareWhere(nnx.Module):
     """The same for the uniform sensor: a site for each 3 x 3 samples, yielding 2 x 2 places."""
 
-    def __init__(self, *, side: int, channels: int, width: int, blocks: int, rngs: nnx.Rngs):
+    def __init__(
+        self, *, side: int, channels: int, width: int, blocks: int, rngs: nnx.Rngs
+    ) -> None:
         self.gain = Constant(jnp.ones(()))
         self.stem = nnx.Conv(9 * channels, width, (3, 3), rngs=rngs)
         self.blocks = nnx.List(

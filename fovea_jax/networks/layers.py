@@ -36,7 +36,9 @@ def relu_init(gain: float = 1.0) -> nnx.Initializer:
 class RowLinear(nnx.Module):
     """A dense layer with its own weights for each row, shared along the row."""
 
-    def __init__(self, rows: int, inputs: int, outputs: int, *, gain: float, rngs: nnx.Rngs):
+    def __init__(
+        self, rows: int, inputs: int, outputs: int, *, gain: float, rngs: nnx.Rngs
+    ) -> None:
         shape = (rows, inputs, outputs)
         self.kernel = nnx.Param(jax.random.normal(rngs.params(), shape) * gain / inputs**0.5)
         self.bias = nnx.Param(jnp.zeros(rows * outputs))

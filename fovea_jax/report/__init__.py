@@ -1,0 +1,1 @@
+"""Tables and traces to files and figures."""

@@ -1,12 +1,14 @@
-"""Accuracy tables as the first paper's Figures 4 and 5."""
+"""Accuracy tables as figures."""
 
+import itertools
 from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 from fovea_jax.evaluation.statistics import Table
-from fovea_jax.report.style import BLUE, ORANGE, legend_below, panels
+from fovea_jax.report.style import BLUE, COLOURS, ORANGE, legend_below, panels
 
 MOST_PANELS = 5
 
@@ -53,3 +55,46 @@ def saccades_figure(table: Table, published: Table) -> Figure:
     most = max(row["saccades"] for row in table)
     counts = np.unique(np.linspace(min(1, most), most, MOST_PANELS).round().astype(int))
     return _row_of_panels(table, published, [(table[0]["contrast"], int(n)) for n in counts])
+
+
+def _line(axes: Any, rows: Table, along: str, **style: Any) -> None:
+    x, y, low, high = (np.array([r[n] for r in rows]) for n in (along, "accuracy", "low", "high"))
+    axes.plot(x, 100 * y, "o-", markersize=3, **style)
+    axes.fill_between(x, 100 * low, 100 * high, color=style["color"], alpha=0.2, linewidth=0)
+    axes.set_ylabel("accuracy (%), with 95% interval")
+    axes.spines[["top", "right"]].set_visible(False)
+    if along == "saccades":
+        axes.set_xlabel("saccades")
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+
+
+def summary_figure(summary: Table) -> Figure:
+    """Accuracy against the number of saccades, at each contrast."""
+    figure, grid = panels(1, 1, size=(6, 3.4))
+    forced = [row for row in summary if row["saccades"] != "auto"]
+    groups = itertools.groupby(forced, lambda row: row["contrast"])
+    for colour, (contrast, rows) in zip(itertools.cycle(COLOURS), groups):
+        label = "real scenes" if contrast is None else f"contrast {contrast:g}"
+        _line(grid[0, 0], list(rows), "saccades", color=colour, label=label)
+    legend_below(figure)
+    return figure
+
+
+def transformation_figure(tables: dict[str, Table]) -> Figure:
+    """Classifiers' accuracy against saccades, rotation and scale."""
+    meanings = {"plain": "", "rotation": "rotation (degrees)", "scale": "scale (times)"}
+    present = {row["condition"] for table in tables.values() for row in table}
+    conditions = [name for name in meanings if name in present]
+    figure, grid = panels(1, len(conditions), size=(3.9, 3.2))
+    for colour, (label, table) in zip(itertools.cycle(COLOURS), tables.items()):
+        last = max(row["saccades"] for row in table)
+        for axes, condition in zip(grid[0], conditions, strict=True):
+            rows = [row for row in table if row["condition"] == condition]
+            if condition == "plain":
+                _line(axes, rows, "saccades", color=colour, label=label)
+            else:
+                rows = [row for row in rows if row["saccades"] == last]
+                _line(axes, rows, "value", color=colour, label=label)
+                axes.set_xlabel(meanings[condition])
+    legend_below(figure)
+    return figure

@@ -2,23 +2,32 @@
 
 from pathlib import Path
 from statistics import fmean
+from typing import Any
 
 from fovea_jax.agents.model import Model
 from fovea_jax.config import DisplayConfig
 from fovea_jax.data.datasets import DIGITS
 from fovea_jax.evaluation.searches import Evaluation, published_accuracy
 from fovea_jax.evaluation.statistics import Table
-from fovea_jax.report.accuracy import contrast_figure, saccades_figure
+from fovea_jax.report.accuracy import (
+    contrast_figure,
+    saccades_figure,
+    summary_figure,
+    transformation_figure,
+)
 from fovea_jax.report.style import save_figure
 from fovea_jax.report.tables import write_csv
-from fovea_jax.report.trials import trial_figure
+from fovea_jax.report.trials import patches_figure, trial_figure
+from fovea_jax.stimuli.base import Source
 from fovea_jax.stimuli.displays import ClutterDisplays
 
 LOOKS_DRAWN = 4
 
 
-def comparable(displays: ClutterDisplays) -> Table:
+def comparable(displays: Source) -> Table:
     """The published accuracies, if they were measured on displays like these."""
+    if not isinstance(displays, ClutterDisplays) or displays.data.masks is not None:
+        return []
     paper, own = DisplayConfig(), displays.config
     shown = ("width", "height", "disc", "noise", "frequency", "bandwidth", "mixing", "max_offset")
     same = all(getattr(own, name) == getattr(paper, name) for name in shown)
@@ -41,13 +50,14 @@ def beside_published(evaluation: Evaluation, published: Table) -> Table:
 
 
 def write_evaluation(
-    evaluation: Evaluation, model: Model, displays: ClutterDisplays, out: Path, *, pictures: int
+    evaluation: Evaluation, model: Model, displays: Any, out: Path, *, pictures: int
 ) -> Table:
     """Write the tables, Figures 4 and 5, and pictures of trials. Return the summary as written."""
     table, published = evaluation.accuracy, comparable(displays)
     summary = beside_published(evaluation, published)
     write_csv(table, out / "accuracy.csv")
     write_csv(summary, out / "summary.csv")
+    save_figure(summary_figure(summary), out / "saccades.png")
     radii = [row["eccentricity"] for row in table]
     if None not in radii:
         save_figure(contrast_figure(table, published), out / "figure4.png")
@@ -56,7 +66,23 @@ def write_evaluation(
     contrasts = list(dict.fromkeys(row["contrast"] for row in table))
     saccades = min(LOOKS_DRAWN - 1, max(row["saccades"] for row in table))
     for index in range(pictures):
-        source = displays.replace(contrast=contrasts[index % len(contrasts)])
+        contrast = contrasts[index % len(contrasts)]
+        source = displays if contrast is None else displays.replace(contrast=contrast)
         figure = trial_figure(model, source, index=index, saccades=saccades)
         save_figure(figure, out / f"trial{index + 1}.png")
     return summary
+
+
+def write_classification(
+    table: Table, model: Model, source: Source, out: Path, *, pictures: int
+) -> Table:
+    """Write a classifier's table and figures. Return the plain rows, and each condition's worst."""
+    write_csv(table, out / "accuracy.csv")
+    save_figure(transformation_figure({"RetinotopicNet": table}), out / "accuracy.png")
+    saccades = max(row["saccades"] for row in table)
+    if pictures > 0:
+        figure = patches_figure(model, source, trials=pictures, saccades=min(saccades, 8))
+        save_figure(figure, out / "scanpaths.png")
+    last = [row for row in table if row["saccades"] == saccades and row["condition"] != "plain"]
+    worst = {row["condition"]: row for row in sorted(last, key=lambda row: -row["accuracy"])}
+    return [row for row in table if row["condition"] == "plain"] + list(worst.values())

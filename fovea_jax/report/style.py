@@ -9,7 +9,14 @@ from matplotlib.figure import Figure
 from fovea_jax.storage.files import replacing
 
 # Okabe and Ito's colours, which stay distinct under colour blindness.
-ORANGE, BLUE, GREEN, PINK, SKY, RED = "#E69F00", "#0072B2", "#009E73", "#CC79A7", "#56B4E9", "#D55E00"
+ORANGE, BLUE, GREEN, PINK, SKY, RED = (
+    "#E69F00",
+    "#0072B2",
+    "#009E73",
+    "#CC79A7",
+    "#56B4E9",
+    "#D55E00",
+)
 COLOURS = (BLUE, ORANGE, GREEN, PINK, SKY, RED, "#000000")
 
 

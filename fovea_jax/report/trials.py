@@ -4,6 +4,7 @@ from functools import partial
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
@@ -12,13 +13,14 @@ from fovea_jax.agents.model import Model
 from fovea_jax.agents.paper import Prediction
 from fovea_jax.evaluation.batches import Request, set_trial
 from fovea_jax.evaluation.pictures import Result
+from fovea_jax.loop import search
 from fovea_jax.report.style import GREEN, ORANGE, SKY, legend_below, panels, show
-from fovea_jax.search import search
 from fovea_jax.sensors.colliculus import from_colliculus
 from fovea_jax.sensors.retina import Retina, reconstruct
 from fovea_jax.stimuli.base import Source
 
 LOWEST_LOG10 = -6
+LARGEST_RECONSTRUCTION = 512  # In larger scenes, only the surroundings of the gaze are drawn.
 
 
 def draw_scanpath(axes: Any, gazes: np.ndarray) -> None:
@@ -50,15 +52,23 @@ def scanpath_figure(image: np.ndarray, result: Result) -> Figure:
     return figure
 
 
+def _reconstruction(retina: Retina, glimpse: Any, size: tuple[int, int]) -> Any:
+    seen = reconstruct(retina, glimpse, size=size) - 0.5
+    return 0.5 + 0.5 * seen / (abs(seen).max() + 1e-9)
+
+
 @partial(jax.jit, static_argnames="saccades")
 def _record(key: Any, model: Model, source: Source, index: int, *, saccades: int) -> tuple:
     key, display, task = set_trial(key, model, source, Request(), index)
 
     def keep(glimpse: Any, decision: Any) -> dict[str, Any]:
         kept = {"glimpse": glimpse, "decision": decision, "seen": glimpse.features}
-        if isinstance(model.sensor, Retina):
-            seen = reconstruct(model.sensor, glimpse, size=task.canvas) - 0.5
-            kept["seen"] = 0.5 + 0.5 * seen / (abs(seen).max() + 1e-9)
+        if isinstance(model.sensor, Retina) and max(task.canvas) > LARGEST_RECONSTRUCTION:
+            kept["seen"] = _reconstruction(
+                model.sensor, glimpse._replace(gaze=jnp.full(2, 64.0)), (128, 128)
+            )
+        elif isinstance(model.sensor, Retina):
+            kept["seen"] = _reconstruction(model.sensor, glimpse, task.canvas)
         elif glimpse.fovea is not None:
             kept["seen"] = glimpse.features + 0.5
         if isinstance(decision.extras, Prediction):
@@ -66,7 +76,9 @@ def _record(key: Any, model: Model, source: Source, index: int, *, saccades: int
             kept["map"] = from_colliculus(retina, activity, glimpse.gaze, size=task.canvas)
         return kept
 
-    looks = search(key, model.sensor, model.agent, display.image, task, saccades=saccades, keep=keep)
+    looks = search(
+        key, model.sensor, model.agent, display.image, task, saccades=saccades, keep=keep
+    )
     return display, looks
 
 
@@ -92,7 +104,7 @@ def trial_figure(
     for number, (scene, seen, chart, fovea) in enumerate(grid):
         look = jax.tree.map(lambda leaf, row=number: leaf[row], looks)
         glimpse, decision = look["glimpse"], look["decision"]
-        show(scene, display.image)
+        show(scene, display.image[: display.size[1], : display.size[0]])
         _ring(scene, display.positions[display.labels >= 0], "target")
         draw_scanpath(scene, looks["glimpse"].gaze[: number + 1])
         side = len(glimpse.fovea)
@@ -111,5 +123,30 @@ def trial_figure(
         axes.set_xlabel("x (pixels)")
     truth = ", ".join(model.classes[label] for label in display.labels if label >= 0)
     figure.suptitle(f"Target: {truth or 'none'}", parse_math=False)
+    legend_below(figure)
+    return figure
+
+
+def patches_figure(
+    model: Model, source: Source, *, trials: int = 3, saccades: int = 4, seed: int = 0
+) -> Figure:
+    """RetinotopicNet's searches, one to a row: the scanpath, then the patch at each look."""
+    figure, grid = panels(trials, saccades + 2, size=(1.9, 2.1))
+    for index, (scene, *patches) in enumerate(grid):
+        recorded = _record(jax.random.key(seed), model, source, index, saccades=saccades)
+        display, looks = jax.device_get(recorded)
+        show(scene, display.image)
+        draw_scanpath(scene, looks["glimpse"].gaze)
+        scene.set_title(f"target: {model.classes[display.labels[0]]}", parse_math=False)
+        scene.set(xlabel="x (pixels)", ylabel="y (pixels)")
+        for axes, patch, answer in zip(
+            patches, looks["seen"], looks["decision"].probabilities, strict=True
+        ):
+            show(axes, patch, aspect="auto", extent=(-0.5, patch.shape[1] - 0.5, 360, 0))
+            axes.set_title(
+                f"{model.classes[answer.argmax()]} ({answer.max():.0%})", parse_math=False
+            )
+            axes.set(xlabel="log radius (ring)", yticks=[0, 180, 360] if axes is patches[0] else [])
+        patches[0].set_ylabel("angle (degrees)")
     legend_below(figure)
     return figure

@@ -1,0 +1,1 @@
+"""Images to scenes, and scenes to glimpses."""

@@ -13,7 +13,6 @@ from fovea_jax.sensors.base import Glimpse
 from fovea_jax.sensors.filters import ring_filters, ring_window
 from fovea_jax.sensors.pyramid import Scene, build_scene, read_fovea, read_window
 
-
 RIDGE = 1e-4
 
 

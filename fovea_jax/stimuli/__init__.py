@@ -1,0 +1,1 @@
+"""Keys to displays and their ground truth."""

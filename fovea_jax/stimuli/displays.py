@@ -1,4 +1,4 @@
-"""The first paper's displays: targets in clutter, in a disc or a rectangle."""
+"""The first paper's displays: targets in clutter or on photographs, in a disc or a rectangle."""
 
 from functools import partial
 
@@ -12,40 +12,15 @@ from fovea_jax.data.datasets import Dataset
 from fovea_jax.errors import FoveaError
 from fovea_jax.geometry import centre, squared_distance
 from fovea_jax.stimuli.base import NO_LABEL, Display
-from fovea_jax.stimuli.clutter import clutter
+from fovea_jax.stimuli.mixing import with_ink, with_pasted
 from fovea_jax.stimuli.targets import distort, pick
 
 PLACES_TRIED = 64
 
 
-def compose(
-    key: PRNGKeyArray,
-    config: DisplayConfig,
-    pictures: Float[Array, "targets side side channels"],
-    positions: Float[Array, "targets 2"],
-    contrast: Float[ArrayLike, ""],
-) -> Float[Array, "height width channels"]:
-    """Mix pictures into fresh clutter, each with its pixel `side // 2` at its position."""
-    _, side, _, channels = pictures.shape
-    image = jnp.repeat(clutter(key, config)[..., None], channels, -1)
-
-    def mix(image: Array, target: tuple[Array, Array]) -> tuple[Array, None]:
-        picture, position = target
-        ink = contrast * (picture / jnp.maximum(picture.max(), 1e-6) - 0.5)
-        left, top = position.astype(int) - side // 2
-        behind = jax.lax.dynamic_slice(image, (top, left, 0), picture.shape)
-        # Adding is averaging, once the image has been stretched.
-        mixed = jnp.maximum(behind, ink) if config.mixing == "opaque" else behind + ink
-        mixed = jnp.where(ink > 0, mixed, behind)
-        return jax.lax.dynamic_update_slice(image, mixed, (top, left, 0)), None
-
-    image, _ = jax.lax.scan(mix, image, (pictures, positions))
-    low, high = image.min(), image.max()
-    image = jnp.where(high > low, jnp.minimum((image - low) / (high - low), 1), 0.5)
-    if not config.disc:
-        return image
-    x, y = (jnp.arange(length) - (length - 1) / 2 for length in (config.width, config.height))
-    inside = x**2 + y[:, None] ** 2 < ((min(config.width, config.height) - 1) / 2) ** 2
+def _in_disc(image: Array) -> Array:
+    y, x = (jnp.arange(length) - (length - 1) / 2 for length in image.shape[:2])
+    inside = x**2 + y[:, None] ** 2 < ((min(image.shape[:2]) - 1) / 2) ** 2
     return jnp.where(inside[..., None], image, 0.5)
 
 
@@ -66,9 +41,11 @@ class ClutterDisplays(struct.PyTreeNode):
     data: Dataset
     config: DisplayConfig = struct.field(pytree_node=False, default_factory=DisplayConfig)
     contrast: Float[ArrayLike, ""] | None = None
-    """By default, drawn from the config's range."""
+    """By default, drawn from the config's range for ink, and 1 for pasted pictures."""
     eccentricity: Float[ArrayLike, ""] | None = None
     """The targets' distance from the centre. By default, drawn as the config says."""
+    positions: Float[ArrayLike, "targets 2"] | None = None
+    """Put the targets exactly here."""
     size: Int[ArrayLike, "2"] | None = None
     """Use only this (width, height) of a rectangle."""
     absent: Float[ArrayLike, ""] = 0.0
@@ -77,6 +54,11 @@ class ClutterDisplays(struct.PyTreeNode):
     """How many. They keep one picture's side apart, as far as there is room."""
     distortion: float = struct.field(pytree_node=False, default=0.0)
     """The deviation of a random affine change to each target, for training."""
+
+    @property
+    def disc(self) -> bool:
+        """Photographs are never cut to a disc."""
+        return self.config.disc and self.data.backgrounds is None
 
     def draw(self, key: PRNGKeyArray, item: Int[Array, ""] | None = None) -> Display:
         """Make one display."""
@@ -87,15 +69,21 @@ class ClutterDisplays(struct.PyTreeNode):
             warp_keys = jax.random.split(keys[1], self.targets)
             pictures = jax.vmap(partial(distort, amount=self.distortion))(warp_keys, pictures)
         shown = jax.random.uniform(keys[2], labels.shape) >= self.absent
-        contrast = self.contrast
+        pasted, contrast = self.data.masks is not None, self.contrast
         if contrast is None:
-            contrast = jax.random.uniform(
-                keys[3], minval=config.min_contrast, maxval=config.max_contrast
-            )
+            low, high = (1, 1) if pasted else (config.min_contrast, config.max_contrast)
+            contrast = jax.random.uniform(keys[3], minval=low, maxval=high)
         size = jnp.asarray((config.width, config.height) if self.size is None else self.size)
-        positions = self._place(keys[4], size)
+        positions = self._place(keys[4], size) if self.positions is None else self.positions
+        positions = jnp.asarray(positions, jnp.float32)
         pictures = pictures * shown[:, None, None, None]
-        image = compose(keys[5], config, pictures, positions, contrast)
+        if pasted:
+            image = with_pasted(
+                keys[5], config, pictures, positions, contrast, self.data.backgrounds
+            )
+        else:
+            image = with_ink(keys[5], config, pictures, positions, contrast)
+        image = _in_disc(image) if self.disc else image
         return Display(image, size, positions, jnp.where(shown, labels, NO_LABEL))
 
     def _place(self, key: PRNGKeyArray, size: Array) -> Array:
@@ -104,7 +92,7 @@ class ClutterDisplays(struct.PyTreeNode):
             raise FoveaError(f"The targets are {side} pixels wide: make the display larger.")
         shape = (self.targets, PLACES_TRIED if self.targets > 1 else 1)
         first, last = side // 2, size - side + side // 2
-        if not config.disc and self.eccentricity is None:
+        if not self.disc and self.eccentricity is None:
             places = jax.random.randint(key, (*shape, 2), first, last + 1).astype(jnp.float32)
             return _spread_out(places, side)
         radius_key, angle_key = jax.random.split(key)

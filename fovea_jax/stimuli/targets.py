@@ -10,12 +10,19 @@ from fovea_jax.geometry import pixel_grid
 
 def pick(
     key: PRNGKeyArray, data: Dataset, count: int, first: Int[Array, ""] | None = None
-) -> tuple[Float[Array, "count height width channels"], Int[Array, " count"]]:
-    """Random pictures, in [0, 1], and their labels. `first` chooses the first of them."""
+) -> tuple[Float[Array, "count height width _"], Int[Array, " count"]]:
+    """Random pictures, in [0, 1], and their labels. `first` chooses the first of them.
+
+    A picture with a mask is multiplied by it, and has it as a last channel.
+    """
     items = jax.random.randint(key, (count,), 0, len(data.labels))
     if first is not None:
         items = items.at[0].set(first % len(data.labels))
-    return jnp.asarray(data.images)[items] / 255, jnp.asarray(data.labels)[items]
+    pictures = jnp.asarray(data.images)[items] / 255
+    if data.masks is not None:
+        masks = jnp.asarray(data.masks)[items] / 255
+        pictures = jnp.concatenate([pictures * masks, masks], -1)
+    return pictures, jnp.asarray(data.labels)[items]
 
 
 def warp(

@@ -42,7 +42,7 @@ def _named_leaves(tree: Any) -> dict[str, Any]:
     }
 
 
-def shapes_by_name(tree: Any) -> dict[str, tuple[int, ...]]:
+def _shapes_by_name(tree: Any) -> dict[str, tuple[int, ...]]:
     """What must agree for one pytree's file to fit another."""
     return {name: np.shape(leaf) for name, leaf in _named_leaves(tree).items()}
 
@@ -50,7 +50,7 @@ def shapes_by_name(tree: Any) -> dict[str, tuple[int, ...]]:
 def _digest(arrays: dict[str, np.ndarray]) -> int:
     checksum = 0
     for name in sorted(arrays):
-        checksum = zlib.crc32(arrays[name].reshape(-1), checksum)
+        checksum = zlib.crc32(arrays[name].reshape(-1).data, checksum)
     return checksum
 
 
@@ -90,7 +90,7 @@ def read_tree(path: Path, template: Any, header: dict[str, Any]) -> Any:
     wanted = _named_leaves(template)
     with reading(path):
         arrays = safetensors.numpy.load_file(path)
-        if shapes_by_name(arrays) != shapes_by_name(template):
+        if _shapes_by_name(arrays) != _shapes_by_name(template):
             raise ValueError("its arrays do not fit its config")
         if _digest(arrays) != header["crc32"]:
             raise ValueError("its checksum is wrong")

@@ -11,7 +11,7 @@ import numpy as np
 from fovea_jax.agents.model import Model, assemble, initial_weights
 from fovea_jax.config import Config, config_from_dict, config_to_dict
 from fovea_jax.errors import FoveaError
-from fovea_jax.storage.files import read_header, read_tree, reading, shapes_by_name, write_tree
+from fovea_jax.storage.files import read_header, read_tree, reading, write_tree
 from fovea_jax.storage.runs import MODEL_FILE
 
 SHIPPED = Path(str(files("fovea_jax") / "assets"))
@@ -26,8 +26,11 @@ def save_model(model: Model, path: str | PathLike[str], *, half: bool = False) -
     """Save a model's weights, config and class names; with `half`, as float16."""
     weights = model.weights()
     expected = _shapes(model.config, len(model.classes), model.channels)
-    if shapes_by_name(weights) != shapes_by_name(expected):
-        raise FoveaError("Only the networks that a model's config describes can be saved with it.")
+    rebuilt = assemble(model.config, expected, classes=model.classes, channels=model.channels)
+    if jax.tree.structure(rebuilt) != jax.tree.structure(model):
+        raise FoveaError(
+            "Only a model that its config describes can be saved. Save it before swapping parts."
+        )
     if half:
         weights = jax.tree.map(lambda leaf: np.asarray(leaf, np.float16), weights)
     header = {

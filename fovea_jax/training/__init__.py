@@ -1,0 +1,1 @@
+"""One fit loop, and each model's losses."""

@@ -13,18 +13,21 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray
 from fovea_jax.agents.model import build_sensor, build_view
 from fovea_jax.config import BeliefConfig
 from fovea_jax.control.views import View
-from fovea_jax.data.datasets import Dataset
+from fovea_jax.data.load import Data
+from fovea_jax.data.scenes import Scenes
 from fovea_jax.geometry import centre, squared_distance
 from fovea_jax.sensors.base import Sensor
 from fovea_jax.sensors.pyramid import build_scene, read_fovea
 from fovea_jax.stimuli.base import Display, Source
 from fovea_jax.stimuli.displays import ClutterDisplays
+from fovea_jax.stimuli.scenes import SceneCrops
 from fovea_jax.training.trainer import Trainer
 
 CALIBRATION_BATCHES = 32
 # Lengths, in sides of the fovea.
 READ_DEVIATION, READ_REACH, EMPTY_GAP, SAME_TARGET = 0.11, 0.4, 0.57, 0.4
 DECOYS = 12
+MOST_TARGETS_IN_A_CROP = 16
 TARGET_DENSITY = 2e-4  # About that of the training displays, so that Where gives likelihood ratios.
 
 
@@ -44,23 +47,44 @@ class VariedDisplays(struct.PyTreeNode):
             jax.random.triangular(keys[1], 0.0, 0.2, 1.0),
         )
         contrast = config.min_contrast + share * (config.max_contrast - config.min_contrast)
+        if self.displays.data.masks is not None:
+            contrast = jax.random.uniform(keys[1], minval=0.85)
         displays = self.displays.replace(contrast=contrast)
-        if config.disc:
+        if displays.disc:
             return displays.draw(keys[2], item)
         canvas = jnp.array([config.width, config.height])
         size = jax.random.randint(keys[3], (2,), displays.data.images.shape[1], 2 * canvas)
         size = jnp.minimum(size, canvas)
         absent = 1 - (1 - displays.absent) * jnp.sqrt(size.prod() / canvas.prod())
         display = displays.replace(size=size, absent=absent).draw(keys[2], item)
-        # A large scene has greater extremes, so stretching leaves the rest of it fainter.
-        gain = jax.random.uniform(keys[4], minval=0.72, maxval=1.12)
-        return display._replace(image=jnp.clip(0.5 + gain * (display.image - 0.5), 0, 1))
+        return _with_gain(keys[4], display)
 
 
-def _sources(config: BeliefConfig, data: Dataset, stage: str) -> tuple[Source, Source]:
+class VariedCrops(struct.PyTreeNode):
+    """Training crops of real scenes."""
+
+    crops: SceneCrops
+
+    def draw(self, key: PRNGKeyArray, item: Int[Array, ""] | None = None) -> Display:
+        """Draw a crop and a gain."""
+        key, gain_key = jax.random.split(key)
+        return _with_gain(gain_key, self.crops.draw(key, item))
+
+
+def _with_gain(key: PRNGKeyArray, display: Display) -> Display:
+    # Large clutter has greater extremes, so stretching leaves the rest of it fainter.
+    gain = jax.random.uniform(key, minval=0.72, maxval=1.12)
+    return display._replace(image=jnp.clip(0.5 + gain * (display.image - 0.5), 0, 1))
+
+
+def _sources(config: BeliefConfig, data: Data, stage: str) -> tuple[Source, Source]:
     """The configured displays, and rectangles. Several targets give more to learn from."""
-    own = ClutterDisplays(data, config.display, distortion=config.distortion)
     side = config.display.width if stage == "what" else config.display.width * 3 // 2
+    if isinstance(data, Scenes):
+        width, height = (min(side, int(most)) for most in data.photos.sizes.max(0))
+        crops = VariedCrops(SceneCrops(data, width, height, MOST_TARGETS_IN_A_CROP))
+        return crops, crops
+    own = ClutterDisplays(data, config.display, distortion=config.distortion)
     rectangle = own.replace(config=replace(config.display, width=side, height=side, disc=False))
     if stage == "what":
         pair = own.replace(targets=5), rectangle.replace(targets=4)
@@ -73,7 +97,7 @@ def _patches(key: PRNGKeyArray, source: Source, config: BeliefConfig) -> tuple[A
     """A fovea near each target and two on empty places; the nearest target's label and offset."""
     keys = jax.random.split(key, 4)
     display, side = source.draw(keys[0]), config.fovea
-    scene = build_scene(display.image, display.size, depth=1, fill=0.5)
+    scene = build_scene(display.image, display.size, depth=1, fill=config.fill)
     targets = jnp.where(display.labels[:, None] < 0, -1e6, display.positions)
 
     wide = jax.random.bernoulli(keys[1], 0.25, (len(targets), 1))
@@ -174,7 +198,8 @@ def train_what(trainer: Trainer, config: BeliefConfig, what: Any) -> Any:
 def train_where(trainer: Trainer, config: BeliefConfig, where: Any) -> Any:
     """The second stage, which does not depend on the first."""
     own, rectangles = _sources(config, trainer.train, "where")
-    lessons = Lesson(own, 0.55, 0.7 if config.display.disc else 1.0), Lesson(rectangles, 0.05, 1.0)
+    disc = isinstance(own, VariedDisplays) and own.displays.disc
+    lessons = Lesson(own, 0.55, 0.7 if disc else 1.0), Lesson(rectangles, 0.05, 1.0)
     sensor, lessons = jax.device_put((build_sensor(config), lessons))
     if trainer.from_nothing:
         sample = jax.jit(jax.vmap(_looks, (0, None, None)))

@@ -39,7 +39,7 @@ class TrainState(NamedTuple):
     optimiser: optax.OptState
 
 
-def _matrix_axes(parameters: list[Array]) -> list[Any]:
+def _matrix_axes(parameters: Any) -> Any:
     """How Muon reads each array as matrices. A convolution's inputs span three axes."""
     axes = {2: (0, 1), 3: (1, 2), 4: ((0, 1, 2), 3)}
     return jax.tree.map(
@@ -137,6 +137,8 @@ def fit(
 
     With `run`, the stage resumes from its checkpoint there, and keeps one.
     """
+    if not config.steps:
+        return network
     state = jax.jit(start_training, static_argnums=1)(network, config)
     done, state, log = (run and run.restore(name, state)) or Checkpoint(0, state, [])
     context = jax.device_put(context)

@@ -10,14 +10,14 @@ import numpy as np
 import optax
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from fovea_jax.config import DisplayConfig, PaperConfig
+from fovea_jax.agents.model import build_sensor
+from fovea_jax.config import PaperConfig
 from fovea_jax.data.datasets import Dataset
 from fovea_jax.geometry import centre, pixel_grid
 from fovea_jax.sensors.colliculus import to_colliculus
 from fovea_jax.sensors.pyramid import build_scene, read_fovea
-from fovea_jax.sensors.retina import Retina, build_retina
-from fovea_jax.stimuli.displays import ClutterDisplays, compose
-from fovea_jax.stimuli.targets import pick
+from fovea_jax.sensors.retina import Retina
+from fovea_jax.stimuli.displays import ClutterDisplays
 from fovea_jax.storage.runs import Checkpoint
 from fovea_jax.training.trainer import Trainer
 
@@ -25,48 +25,44 @@ CURRICULUM_STEPS = 15
 CALIBRATION_DISPLAYS = 256
 
 
-def _foveas(image: Array, gazes: Float[Array, "n 2"], side: int) -> Array:
-    scene = build_scene(image, depth=1, fill=0.5)
-    return jax.vmap(partial(read_fovea, scene, side=side))(gazes)
+def _foveas(image: Array, gazes: Float[Array, "n 2"], config: PaperConfig) -> Array:
+    scene = build_scene(image, depth=1, fill=config.fill)
+    return jax.vmap(partial(read_fovea, scene, side=config.fovea))(gazes)
 
 
-def _quartet(key: PRNGKeyArray, data: Dataset, config: DisplayConfig, gap: int) -> tuple:
-    """A display with four targets, `gap` apart: clutter costs as much as What's own step."""
-    pick_key, contrast_key, key = jax.random.split(key, 3)
-    pictures, labels = pick(pick_key, data, 4)
-    side = max(config.width, config.height, gap + 2 * pictures.shape[1])
-    square = replace(config, width=side, height=side, disc=False)
-    positions = jnp.asarray((side - gap) // 2 + gap * pixel_grid(2, 2).reshape(4, 2))
-    contrast = jax.random.uniform(
-        contrast_key, minval=config.min_contrast, maxval=config.max_contrast
-    )
-    return compose(key, square, pictures, positions, contrast), positions, labels
+def quartets(config: PaperConfig, data: Dataset) -> ClutterDisplays:
+    """Displays of four targets, none in another's fovea: clutter costs as much as What's step."""
+    own = data.images.shape[1]
+    gap = config.max_shift + (config.fovea + own) // 2
+    side = max(config.display.width, config.display.height, gap + 2 * own)
+    square = replace(config.display, width=side, height=side, disc=False)
+    positions = (side - gap) // 2 + gap * pixel_grid(2, 2).reshape(4, 2)
+    return ClutterDisplays(data, square, positions=positions, targets=4)
 
 
 def what_loss(
-    key: PRNGKeyArray, what: Any, data: Dataset, progress: Array, *, config: PaperConfig
+    key: PRNGKeyArray, what: Any, displays: ClutterDisplays, progress: Array, *, config: PaperConfig
 ) -> dict[str, Array]:
-    """Cross-entropy on four targets, whose shifts from the gaze grow as training goes on."""
+    """Cross-entropy on targets whose shifts from the gaze grow as training goes on."""
     key, shift_key = jax.random.split(key)
-    gap = config.max_shift + (config.fovea + data.images.shape[1]) // 2
-    image, positions, labels = _quartet(key, data, config.display, gap)
+    image, _, positions, labels = displays.draw(key)
     stage = jnp.floor(progress * CURRICULUM_STEPS) / (CURRICULUM_STEPS - 1)
     shifts = stage * config.shift_deviation * jax.random.normal(shift_key, positions.shape)
     gazes = positions + jnp.round(jnp.clip(shifts, -config.max_shift, config.max_shift))
-    logits = jax.vmap(what)(_foveas(image, gazes, config.fovea))
+    logits = jax.vmap(what)(_foveas(image, gazes, config))
     loss = optax.softmax_cross_entropy_with_integer_labels(logits, labels)
     return {"loss": loss, "accuracy": logits.argmax(1) == labels}
 
 
 def shifted_answers(
-    key: PRNGKeyArray, what: Any, displays: ClutterDisplays, *, fovea: int, max_shift: int
+    key: PRNGKeyArray, what: Any, displays: ClutterDisplays, *, config: PaperConfig
 ) -> Float[Array, "shifts shifts"]:
     """Whether What is right about one display, for each offset of the target from the gaze."""
     display = displays.draw(key)
-    offsets = pixel_grid(2 * max_shift + 1, 2 * max_shift + 1) - max_shift
+    offsets = pixel_grid(*[2 * config.max_shift + 1] * 2) - config.max_shift
 
     def row(gazes: Array) -> Array:
-        return jax.vmap(what)(_foveas(display.image, gazes, fovea)).argmax(1)
+        return jax.vmap(what)(_foveas(display.image, gazes, config)).argmax(1)
 
     return (jax.lax.map(row, display.positions[0] - offsets) == display.labels[0]) * 1.0
 
@@ -75,8 +71,10 @@ def _accuracy_map(trainer: Trainer, what: Any, config: PaperConfig) -> Array:
     name, side = "accuracy_map", 2 * config.max_shift + 1
     start = Checkpoint(0, {"correct": jnp.zeros((side, side))}, [])
     done, totals, _ = (trainer.run and trainer.run.restore(name, start.state)) or start
-    displays = jax.device_put(ClutterDisplays(trainer.validation, config.display, eccentricity=0.0))
-    answers = jax.jit(partial(shifted_answers, fovea=config.fovea, max_shift=config.max_shift))
+    displays = jax.device_put(
+        ClutterDisplays(trainer.validation(), config.display, eccentricity=0.0)
+    )
+    answers = jax.jit(partial(shifted_answers, config=config))
     for trial in range(done, config.map_trials):
         right = answers(jax.random.fold_in(trainer.key(name), trial), what, displays)
         totals = {"correct": (totals["correct"] + right).block_until_ready()}
@@ -134,9 +132,9 @@ def where_loss(
 def train_paper(trainer: Trainer, config: PaperConfig, weights: dict[str, Any]) -> dict[str, Any]:
     """Run the three stages."""
     loss = partial(what_loss, config=config)
-    what = trainer.fit("what", weights["what"], loss, trainer.train, config.what)
+    what = trainer.fit("what", weights["what"], loss, quartets(config, trainer.train), config.what)
     accuracy_map = _accuracy_map(trainer, what, config)
-    retina = build_retina(config.retina, fovea=config.fovea)
+    retina = build_sensor(config)
     context = where_context(ClutterDisplays(trainer.train, config.display), retina, accuracy_map)
     if trainer.from_nothing:
         keys = jax.random.split(trainer.key("calibration"), CALIBRATION_DISPLAYS)

@@ -1,13 +1,13 @@
 """What the stages of one training share."""
 
 import zlib
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
 from jaxtyping import PRNGKeyArray
 
 from fovea_jax.config import StageConfig
-from fovea_jax.data.datasets import Dataset
 from fovea_jax.progress import Progress, silent
 from fovea_jax.storage.runs import Run
 from fovea_jax.training.fit import Loss, Network, fit
@@ -17,12 +17,13 @@ class Trainer(NamedTuple):
     """The data, the seed and the run folder."""
 
     seed: int
-    train: Dataset
-    validation: Dataset
+    train: Any
+    validation: Callable[[], Any]
+    """Loads the validation data, which most stages do not need."""
     run: Run | None = None
     progress: Progress = silent
     from_nothing: bool = True
-    """False when the weights come from another model, whose input scaling must then be kept."""
+    """False when Where's input scaling comes from another model, and must be kept."""
 
     def key(self, purpose: str) -> PRNGKeyArray:
         """A key that depends on the seed and a name alone."""

@@ -56,9 +56,20 @@ def begin(key: PRNGKeyArray, agent: Agent, task: Task) -> Carry:
 
 
 def advance(
-    sensor: Sensor, agent: Agent, scene: Any, carry: Carry, *, looks: int, keep: Keep
+    sensor: Sensor,
+    agent: Agent,
+    scene: Any,
+    carry: Carry,
+    *,
+    looks: int,
+    keep: Keep = keep_decision,
+    unroll: bool = False,
 ) -> tuple[Carry, Any]:
-    """Go on for `looks` looks. Once the agent has said stop, `carry.stopped` stays set."""
+    """Go on for `looks` looks. Once the agent has said stop, `carry.stopped` stays set.
+
+    Set `unroll` to differentiate through the loop: on a CPU, a convolution's gradient is dozens
+    of times slower inside a rolled scan.
+    """
 
     def look(carry: Carry, _: None) -> tuple[Carry, Any]:
         glimpse = sensor.look(scene, carry.gaze)
@@ -68,8 +79,8 @@ def advance(
         after = Carry(carry.key, carry.looks + 1, decision.gaze, state, stopped)
         return after, keep(glimpse, decision)
 
-    # On a CPU, a convolution's gradient is dozens of times slower inside a rolled scan.
-    return jax.lax.scan(look, carry, length=looks, unroll=getattr(agent, "unroll", False))
+    # 0 unrolls everything, where True would leave a scan of length one rolled.
+    return jax.lax.scan(look, carry, length=looks, unroll=0 if unroll or looks == 1 else 1)
 
 
 def search(

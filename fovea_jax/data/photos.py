@@ -1,0 +1,79 @@
+"""Pictures of many sizes in one array, from which jitted code can crop."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TypeVar
+
+import jax.numpy as jnp
+import numpy as np
+from flax import struct
+from jaxtyping import Array, Float, Int, UInt8
+
+from fovea_jax.data.images import read_image, with_channels
+from fovea_jax.errors import FoveaError
+
+MAX_PIXELS = 2**30
+T = TypeVar("T")
+
+
+class Photos(struct.PyTreeNode):
+    """Every pixel of every picture, row after row."""
+
+    pixels: UInt8[np.ndarray | Array, "pixels channels"]
+    starts: Int[np.ndarray | Array, " n"]
+    sizes: Int[np.ndarray | Array, "n 2"]
+
+    def crop(
+        self, item: Int[Array, ""], corner: Int[Array, "2"], *, width: int, height: int
+    ) -> Float[Array, "height width channels"]:
+        """A rectangle of one picture, which is mirrored beyond its borders."""
+        size = jnp.asarray(self.sizes)[item]
+
+        def mirrored(axis: int, length: int) -> Array:
+            place = (corner[axis] + jnp.arange(length)) % (2 * size[axis])
+            return jnp.minimum(place, 2 * size[axis] - 1 - place)
+
+        rows = jnp.asarray(self.starts)[item] + size[0] * mirrored(1, height)
+        return jnp.asarray(self.pixels)[rows[:, None] + mirrored(0, width)] / 255
+
+
+def as_bytes(pixels: np.ndarray) -> np.ndarray:
+    """Floats in [0, 1] as uint8."""
+    return np.round(pixels * 255).astype(np.uint8)
+
+
+def read_named(path: Path) -> np.ndarray:
+    """A picture that training cannot do without."""
+    try:
+        return read_image(path)
+    except FoveaError as error:
+        raise FoveaError(f"Cannot read {path}: {error}.") from error
+
+
+def has_colour(pictures: Iterable[np.ndarray]) -> bool:
+    """Whether any of the pictures has channels that differ."""
+    return any((p[..., :1] != p[..., :3]).any() for p in pictures if p.shape[-1] >= 3)
+
+
+def pack_photos(pictures: Iterable[np.ndarray], channels: int) -> Photos:
+    """Gather pictures in [0, 1], one at a time."""
+    blocks, sizes, total = [], [], 0
+    for picture in pictures:
+        total += picture.shape[0] * picture.shape[1]
+        if total > MAX_PIXELS:
+            raise FoveaError(f"The pictures hold over {MAX_PIXELS:,} pixels. Use fewer or smaller.")
+        blocks.append(as_bytes(with_channels(picture, channels)).reshape(-1, channels))
+        sizes.append(picture.shape[1::-1])
+    starts = np.cumsum([0, *map(len, blocks[:-1])], dtype=np.int32)
+    return Photos(np.concatenate(blocks), starts, np.array(sizes, np.int32))
+
+
+def _split_of(rank: int) -> str:
+    """Of every ten items in order, two are for testing and one for validation."""
+    return {2: "test", 7: "test", 9: "validation"}.get(rank % 10, "train")
+
+
+def held_out(items: Sequence[T], split: str) -> list[T]:
+    """The items in a split. Where there are too few for validation, the training items stand in."""
+    chosen = [item for rank, item in enumerate(items) if split in ("all", _split_of(rank))]
+    return held_out(items, "train") if split == "validation" and not chosen else chosen

@@ -1,0 +1,124 @@
+"""Users' own pictures, through the API."""
+
+import struct
+import zlib
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+
+import fovea_jax as fj
+from fovea_jax.data.images import unit_floats
+from fovea_jax.evaluation.batches import run_batch
+
+
+@pytest.fixture(scope="module")
+def scene(digits, draw):
+    """A picture as bytes, with its label and position."""
+    config = fj.DisplayConfig(width=121, height=83, disc=False)
+    display = draw(fj.ClutterDisplays(digits, config, contrast=0.9), 1, seed=2)
+    pixels = np.round(255 * display.image[0, ..., 0]).astype(np.uint8)
+    return pixels, str(display.labels[0, 0]), display.positions[0, 0]
+
+
+def save_every_way(pixels, folder):
+    grey, deep = Image.fromarray(pixels), pixels.astype(np.uint16) * 257
+    for suffix in ("png", "tif", "bmp", "gif"):
+        grey.save(folder / f"grey.{suffix}")
+    for mode in ("RGB", "RGBA", "LA", "P"):
+        grey.convert(mode).save(folder / f"{mode} é.PNG")
+    grey.convert("CMYK").save(folder / "cmyk.tiff")
+    grey.save(folder / "lossless.webp", lossless=True)
+    grey.save(folder / "lossy.jpg", quality=95)
+    Image.fromarray(deep).save(folder / "deep.png")
+    Image.fromarray(deep.astype(">u2")).save(folder / "deep.tif")
+    Image.fromarray(pixels / np.float32(255)).save(folder / "float.tif")
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    for suffix in ("jpg", "png", "tif", "webp"):
+        grey.rotate(90, expand=True).save(folder / f"turned.{suffix}", exif=exif)
+
+
+def test_one_picture_saved_in_every_way_gives_one_answer(belief, scene, tmp_path):
+    pixels, label, position = scene
+    save_every_way(pixels, tmp_path)
+    (tmp_path / ".hidden.png").write_text("not a picture")
+    (tmp_path / "notes.txt").write_text("not a picture")
+    results = fj.search_images(belief, [tmp_path])
+    results += fj.search_images(belief, [pixels, pixels / 255, pixels.astype(np.uint16) * 257])
+    assert len(results) == 18 + 3
+    for result in results:
+        (target,) = result.targets
+        assert target.label == label, result.source
+        np.testing.assert_allclose((target.x, target.y), position, atol=1.5, err_msg=result.source)
+
+
+def test_mixed_sizes_share_a_compilation_and_keep_their_order(belief, scene):
+    pixels, label, position = scene
+    fj.search_images(belief, [pixels])
+    compiled = run_batch._cache_size()
+    moved = np.pad(pixels, ((40, 0), (5, 0)), constant_values=128)
+    x, y = position.astype(int)
+    tiny = pixels[y - 11 : y + 12, x - 10 : x + 11]
+    results = fj.search_images(belief, [moved, np.full((1, 1), 0.5), tiny, pixels] * 140)
+    assert run_batch._cache_size() == compiled
+    assert [result.position for result in results] == list(range(560))
+    assert [result.status for result in results[-4:]] == ["found", "absent", "found", "found"]
+    for result, expected in zip(
+        results[-4::2], (position + np.array([5, 40]), (10, 11)), strict=True
+    ):
+        assert result.targets[0].label == label
+        np.testing.assert_allclose(result.targets[0][2:], expected, atol=2)
+    np.testing.assert_allclose(results[3].targets[0][1:], results[-1].targets[0][1:], atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("pixels", "cause"),
+    [
+        (np.full((9, 9), np.nan), "NaN"),
+        (np.full((9, 9), 255.0), "from 255 to 255"),
+        (np.full((9, 9), -np.inf), "floats must lie"),
+        (np.zeros((9, 9), np.int64), "int64"),
+        (np.zeros((3, 9, 9)), "channels"),
+        (np.zeros((1, 8193), np.uint8), "8,192"),
+    ],
+)
+def test_bad_arrays_are_refused(pixels, cause):
+    with pytest.raises(fj.FoveaError, match=cause):
+        unit_floats(pixels)
+
+
+@pytest.mark.parametrize("side", [9000, 12_000, 100_000])
+def test_a_huge_picture_is_refused_from_its_header(side, tmp_path, recwarn):
+    Image.new("L", (4, 4)).save(tmp_path / "huge.png")
+    png = (tmp_path / "huge.png").read_bytes()
+    header = b"IHDR" + struct.pack(">II", side, side) + png[24:29]
+    (tmp_path / "huge.png").write_bytes(
+        png[:12] + header + struct.pack(">I", zlib.crc32(header)) + png[33:]
+    )
+    with pytest.raises(fj.FoveaError, match="8,192"):
+        fj.read_image(tmp_path / "huge.png")
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("suffix", ["png", "jpg", "tif", "bmp", "gif", "webp"])
+@given(place=st.integers(0, 199), value=st.integers(0, 255), cut=st.booleans())
+def test_a_damaged_picture_is_read_or_clearly_refused(suffix, tmp_path_factory, place, value, cut):
+    path = tmp_path_factory.getbasetemp() / f"fuzzed.{suffix}"
+    Image.fromarray(np.random.default_rng(0).integers(0, 256, (30, 30), np.uint8)).save(path)
+    content = path.read_bytes()
+    path.write_bytes(content[:place] + bytes([value]) + content[place + 1 :] * (not cut))
+    try:
+        picture = fj.read_image(path)
+    except fj.FoveaError as error:
+        assert str(error)
+    else:
+        assert 0 <= picture.min() <= picture.max() <= 1
+
+
+def test_one_picture_is_not_mistaken_for_a_stack(belief):
+    for picture in (np.zeros((40, 50)), np.zeros((40, 50, 3))):
+        with pytest.raises(fj.FoveaError, match="one picture"):
+            fj.search_images(belief, picture)
