@@ -34,7 +34,7 @@ def raw(tmp_path, monkeypatch):
 @pytest.fixture
 def serve(raw, monkeypatch):
     """Stand a loopback server in for the data set's host, with checksums of its files now."""
-    from tensorflow_datasets.core.download import UrlInfo
+    from tensorflow_datasets.core.download.checksums import UrlInfo
 
     handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=raw)
     server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler)

@@ -99,7 +99,9 @@ def test_the_gradient_in_the_centre_matches_finite_differences(grid, middle):
 def test_the_gradient_in_the_image_is_the_transpose():
     image, other, middle = smooth(40, 51, 2), smooth(40, 51, 2, blur=1), np.float32([20.5, 11])
     total = lambda image: fj.log_polar(image, middle, GRID).sum()  # noqa: E731
-    assert (jax.jit(jax.grad(total))(image) * other).sum() == pytest.approx(total(other), rel=1e-4)
+    assert (jax.jit(jax.grad(total))(image) * other).sum() == pytest.approx(
+        float(total(other)), rel=1e-4
+    )
 
 
 def test_gradients_are_finite_at_radius_zero():

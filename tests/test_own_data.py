@@ -110,7 +110,8 @@ def test_a_prepared_tfds_set_gives_targets(tmp_path, monkeypatch):
         str(folder / "squares-train.array_record-00000-of-00001"), "group_size:1"
     )
     for number in range(20):
-        image = np.full((14, 14, 1), 50 + 150 * (number % 2), np.uint8)
+        image = str(tmp_path / "square.png")
+        Image.new("L", (14, 14), 50 + 150 * (number % 2)).save(image)
         writer.write(features.serialize_example({"image": image, "label": number % 2}))
     writer.close()
     split = tfds.core.SplitInfo(name="train", shard_lengths=[20], num_bytes=0)
@@ -143,7 +144,7 @@ def marks(folder, text):
         "Image;X;Y;Label\na.png;10,5;20;Cat\n;;;\n\na.png;30;5,25;dog\nb b.png;;;\n",
         CLEAN.replace(",", "\t"),
         "My scenes, May\n\n" + CLEAN + "a.png,10.5,20,CAT\n",
-        'label, notes, y, x, image\nCat,"a, b",20,"10,5", a.png\ndog,,5.25,30,./a.png\n,,,,b b.png\n',
+        'label, notes, y, x, image\nCat,"a, b",20,"10,5", a.png\ndog,,5.25,30,./a.png\n,,,,b b.png',
     ],
 )
 def test_tables_as_people_save_them_read_alike(text, tmp_path):

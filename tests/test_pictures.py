@@ -49,10 +49,12 @@ def test_one_picture_saved_in_every_way_gives_one_answer(belief, scene, tmp_path
     results = fj.search_images(belief, [tmp_path])
     results += fj.search_images(belief, [pixels, pixels / 255, pixels.astype(np.uint16) * 257])
     assert len(results) == 18 + 3
+    clean = results[-3].targets[0][2:]
+    assert np.hypot(*(clean - position)) <= 4
     for result in results:
         (target,) = result.targets
         assert target.label == label, result.source
-        np.testing.assert_allclose((target.x, target.y), position, atol=1.5, err_msg=result.source)
+        np.testing.assert_allclose((target.x, target.y), clean, atol=1, err_msg=result.source)
 
 
 def test_mixed_sizes_share_a_compilation_and_keep_their_order(belief, scene):

@@ -50,7 +50,7 @@ def test_agrees_with_the_formulas_at_any_gaze(retina, size, digits, draw):
     gazes = np.random.default_rng(0).integers(0, size, (24, 2)).astype(np.float32)
     gazes[:3] = [(0, 0), (size[0] - 1, 3), (size[0] // 2, size[1] - 1)]
     azimuths = [0, retina.azimuths // 3, retina.azimuths - 2]
-    ours = glimpses(fj.build_retina(retina), images, gazes).features[:, :, azimuths, ..., 0]
+    ours = glimpses(fj.build_retina(retina), images, gazes).features[..., 0][:, :, azimuths]
     exact = dense_features(images[..., 0], gazes, retina, azimuths=azimuths, side=size[0] + 160)
     assert error_by_ring(np.asarray(ours), exact).max() < 0.02
 

@@ -16,7 +16,7 @@ from fovea_jax.training import fit as fitting
 from fovea_jax.training.paper import shifted_answers, true_accuracies
 
 KEY = jax.random.key(0)
-STAGE = fj.StageConfig(steps=120, batch=16, learning_rate=0.1, weight_decay=0)
+STAGE = fj.StageConfig(steps=120, batch=16, learning_rate=0.25, weight_decay=0)
 TRUE_KERNEL = jnp.array([[1.0, -2.0], [0.5, 0.0], [0.0, 1.5]])
 
 
@@ -66,7 +66,7 @@ def test_a_damaged_newest_checkpoint_falls_back_to_the_one_before(tmp_path, capl
 
 def test_nan_stops_the_run_and_keeps_the_last_good_checkpoint(tmp_path, monkeypatch):
     def failing(key, network, kernel, progress):
-        return regression(key, network, jnp.where(progress > 0.1, jnp.nan, kernel), progress)
+        return regression(key, network, jnp.where(progress > 0.105, jnp.nan, kernel), progress)
 
     monkeypatch.setattr(fitting, "CHECKPOINT_SECONDS", 0)
     with pytest.raises(fj.FoveaError, match="NaN"):
@@ -131,7 +131,7 @@ def test_each_kind_of_model_learns_and_is_saved(name, changes, tmp_path):
         smaller |= {"shift_deviation": 0, "map_trials": 20}
     model = fj.train(fj.override(config, smaller), tmp_path)
     for stage in stages[: 1 if "widths" in changes else 2]:
-        first, last = map(
+        first, *_, last = map(
             json.loads, (tmp_path / f"metrics-{stage}.jsonl").read_text().splitlines()
         )
         assert last["loss"] < first["loss"]

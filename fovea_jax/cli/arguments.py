@@ -2,14 +2,26 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import tyro
 from tyro.conf import Positional
 
-from fovea_jax.config import PRESETS, Config, Control, preset, read_config, with_steps
+from fovea_jax.config import (
+    PRESETS,
+    Config,
+    Control,
+    flat_settings,
+    override,
+    preset,
+    read_config,
+    with_steps,
+)
 from fovea_jax.errors import FoveaError
+
+DEFAULT_PRESET = "quick"
 
 
 @dataclass(frozen=True)
@@ -28,9 +40,7 @@ class Demo:
 class Train:
     """Train a model; run it again to resume. `fovea train PRESET --help` lists the settings."""
 
-    preset: Positional[str] = "quick"
-    """The settings to start from; `fovea train --help` lists the names."""
-    out: Path | None = None
+    out: Path
     """The run folder; by default runs/PRESET."""
     config: Path | None = None
     """A TOML file of changes to the preset. Dotted flags, such as --what.batch 64, win over it."""
@@ -100,31 +110,60 @@ class Search:
 Command = Demo | Train | Evaluate | Search
 
 
-def _train_config(command: Train, flags: Sequence[str]) -> Config:
-    config = preset(command.preset)
+def _changes(config: Config, flags: Sequence[str]) -> dict[str, Any]:
+    """`--a.b 1 --c 2 3` as `{"a.b": 1, "c": [2, 3]}`."""
+    current, words = flat_settings(config), {}
+    for flag in flags:
+        if flag.startswith("--"):
+            name, *value = flag[2:].split("=", 1)
+            words[name.replace("-", "_")] = value
+        elif words:
+            words[next(reversed(words))].append(flag)
+        else:
+            raise FoveaError(f"There is no preset {flag!r}. Use one of: {', '.join(PRESETS)}.")
+    changes = {}
+    for name, given in words.items():
+        if name not in current:
+            hint = "".join(f" Did you mean --{n}?" for n in get_close_matches(name, current, 1))
+            raise FoveaError(f"There is no setting --{name}.{hint}")
+        several, text = isinstance(current[name], tuple), isinstance(current[name], str)
+        if len(given) != 1 and not several:
+            raise FoveaError(f"--{name} takes one value, such as {current[name]!r}.")
+        values = [int(word) if word.isdecimal() and not text else word for word in given]
+        changes[name] = values if several else values[0]
+    return changes
+
+
+def _parse_train(words: list[str]) -> tuple[Train, Config]:
+    """The preset decides which other flags exist, so it is found first."""
+    before = ["", *words]
+    named = [i for i, w in enumerate(words) if w.lower() in PRESETS and before[i][:2] != "--"]
+    name = words.pop(named[0]) if named else DEFAULT_PRESET
+    config = preset(name)
+    if named and {"-h", "--help"} & set(words):
+        style = (tyro.conf.FlagConversionOff,)
+        tyro.cli(
+            type(config), default=config, args=["-h"], prog=f"fovea train {name}", config=style
+        )
+    command, flags = tyro.cli(
+        Train,
+        default=Train(Path("runs", name.lower())),
+        args=words,
+        prog="fovea train [PRESET]",
+        description=f"{Train.__doc__} Presets: {', '.join(PRESETS)}; by default {DEFAULT_PRESET}.",
+        return_unknown_args=True,
+    )
     if command.config:
         config = read_config(command.config, config)
     if command.steps is not None:
         config = with_steps(config, command.steps)
-    if not flags:
-        return config
-    return tyro.cli(type(config), default=config, args=flags, prog=f"fovea train {command.preset}")
+    return command, override(config, _changes(config, flags))
 
 
 def parse(arguments: Sequence[str]) -> tuple[Command, Config | None]:
     """The command, and for `train` its config."""
     if list(arguments[:1]) == ["train"]:
-        rest = list(arguments[1:])
-        if len(rest) == 2 and rest[1] in ("-h", "--help"):
-            _train_config(Train(rest[0]), rest[1:])
-        command, flags = tyro.cli(
-            Train,
-            args=rest,
-            prog="fovea train",
-            description=f"{Train.__doc__} Presets: {', '.join(PRESETS)}.",
-            return_unknown_args=True,
-        )
-        return command, _train_config(command, flags)
+        return _parse_train(list(arguments[1:]))
     commands = {kind.__name__.lower(): kind for kind in (Demo, Train, Evaluate, Search)}
     command = tyro.extras.subcommand_cli_from_dict(
         commands,

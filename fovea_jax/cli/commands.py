@@ -44,10 +44,9 @@ def _model(command: Evaluate | Search) -> Model:
 def _train(command: Train, config: Config) -> None:
     from fovea_jax.training.train import train
 
-    out = command.out or Path("runs") / command.preset.lower()
     with progress_bars() as progress:
-        train(config, out, progress=progress)
-    print(f"The model is trained. Next: fovea evaluate --model {out}")
+        train(config, command.out, progress=progress)
+    print(f"The model is trained. Next: fovea evaluate --model {command.out}")
 
 
 def _test_data(command: Evaluate, model: Model) -> Data:

@@ -60,6 +60,11 @@ def _flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     return flat
 
 
+def flat_settings(config: Config) -> dict[str, Any]:
+    """Every setting, under its dotted name."""
+    return _flatten(config_to_dict(config))
+
+
 def override(config: Config, changes: Mapping[str, Any]) -> Config:
     """A config with some settings changed. Names may be dotted: `{"retina.rings": 8}`."""
     values = config_to_dict(config)
@@ -80,7 +85,7 @@ def with_steps(config: Config, steps: int) -> Config:
     """A config in which every stage that runs is `steps` long, and any accuracy map no longer."""
     if steps < 1:
         raise FoveaError("The number of steps must be at least 1.")
-    values = _flatten(config_to_dict(config))
+    values = flat_settings(config)
     changes = {name: steps for name in values if name.endswith(".steps") and values[name]}
     if "map_trials" in values:
         changes["map_trials"] = min(steps, values["map_trials"])
@@ -89,7 +94,7 @@ def with_steps(config: Config, steps: int) -> Config:
 
 def differences(old: Config, new: Config) -> list[str]:
     """The settings that differ, in words."""
-    before, after = (_flatten(config_to_dict(config)) for config in (old, new))
+    before, after = flat_settings(old), flat_settings(new)
     shared = [name for name in before if name in after]
     return [f"{n} was {before[n]}, not {after[n]}" for n in shared if before[n] != after[n]]
 

@@ -46,8 +46,8 @@ def _retinotopic_mnist() -> Config:
     return RetinotopicConfig(
         placement=PlacementConfig(side=36),
         scale_jitter=0.2,
-        greedy=StageConfig(steps=5000, batch=96),
-        joint=StageConfig(steps=600, batch=64, learning_rate=6e-4),
+        greedy=StageConfig(steps=6000, batch=96, weight_decay=0.1),
+        joint=StageConfig(steps=300, batch=64, learning_rate=3e-4),
     )
 
 
@@ -59,8 +59,8 @@ def _retinotopic_fashion() -> Config:
         invariant=False,
         flip=True,
         start_spread=4,
-        greedy=StageConfig(steps=4000, batch=96),
-        joint=StageConfig(steps=400, batch=64, learning_rate=5e-4),
+        greedy=StageConfig(steps=3000, batch=96, weight_decay=0.1),
+        joint=StageConfig(steps=250, batch=64, learning_rate=3e-4),
     )
 
 
@@ -75,8 +75,8 @@ def _retinotopic_cifar10() -> Config:
         flip=True,
         start_spread=4,
         gaze_noise=1.0,
-        greedy=StageConfig(steps=8000, batch=96),
-        joint=StageConfig(steps=600, batch=64, learning_rate=5e-4),
+        greedy=StageConfig(steps=6000, batch=96, learning_rate=5e-3, weight_decay=0.1),
+        joint=StageConfig(steps=300, batch=64, learning_rate=3e-4),
     )
 
 
@@ -89,8 +89,8 @@ def _retinotopic_cluttered() -> Config:
         scale_jitter=0.1,
         start_spread=40,
         position_weight=0.5,
-        greedy=StageConfig(steps=5000, batch=96),
-        joint=StageConfig(steps=800, batch=64, learning_rate=8e-4),
+        greedy=StageConfig(steps=3500, batch=96, weight_decay=0.1),
+        joint=StageConfig(steps=600, batch=64, learning_rate=8e-4),
     )
 
 

@@ -109,7 +109,9 @@ class MapMemory:
         )
 
         votes = odds[:, None] * classes
-        probabilities = (votes.sum(0) + unread_odds.sum() / self.classes) / total
+        # The cap keeps the readings' say above rounding error, which would otherwise pick the label.
+        guess = jnp.minimum(unread_odds.sum() / total, 0.999)
+        probabilities = (1 - guess) * votes.sum(0) / votes.sum() + guess / self.classes
         probabilities = jnp.where(cued, jax.nn.one_hot(task.cue, self.classes), probabilities)
         for_answer = jnp.where(cued, odds, votes[:, probabilities.argmax()])
         best_unread = _for_share(blocks.best_odds, share).ravel() / jnp.where(cued, 1, self.classes)

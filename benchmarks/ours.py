@@ -1,0 +1,130 @@
+"""This library's side of each comparison. Each function takes a batch size and returns the work."""
+
+import functools
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import jax
+import numpy as np
+import optax
+from timing import Work
+
+import fovea_jax as fj
+from fovea_jax.training.fit import start_training, train_step
+from fovea_jax.training.paper import where_context, where_loss
+from fovea_jax.training.retinotopic import retinotopic_loss
+
+KEY = jax.random.key(0)
+_model = functools.cache(fj.load_model)
+
+
+@functools.cache
+def _displays() -> fj.ClutterDisplays:
+    return jax.device_put(fj.ClutterDisplays(fj.load_dataset("sample"), contrast=0.7))
+
+
+def _batched(function: Callable[..., Any], shared: Any, *each: Any) -> Work:
+    """`function(shared, *one_of_each)`, jitted and vmapped."""
+    return partial(jax.jit(jax.vmap(function, (None, *[0] * len(each)))), shared, *each)
+
+
+def display(batch: int) -> Work:
+    """Fresh displays."""
+    return _batched(fj.ClutterDisplays.draw, _displays(), jax.random.split(KEY, batch))
+
+
+def images(count: int) -> np.ndarray:
+    """A stack of displays."""
+    some = np.asarray(display(min(count, 256))().image)
+    return np.resize(some, (count, *some.shape[1:]))
+
+
+def _gazes(batch: int) -> jax.Array:
+    return jax.random.uniform(KEY, (batch, 2), minval=32, maxval=96)
+
+
+def glimpse(batch: int) -> Work:
+    """One look at each of some prepared scenes."""
+    retina = fj.build_retina()
+    scenes = _batched(fj.Retina.prepare, retina, images(batch))()
+    return _batched(fj.Retina.look, retina, scenes, _gazes(batch))
+
+
+def first_glimpse(batch: int) -> Work:
+    """The pyramid, and one look."""
+
+    def look(retina: fj.Retina, image: Any, gaze: Any) -> fj.Glimpse:
+        return retina.look(retina.prepare(image), gaze)
+
+    return _batched(look, fj.build_retina(), jax.device_put(images(batch)), _gazes(batch))
+
+
+def search(name: str, saccades: int, stack: Any) -> Work:
+    """`search` under the caller's own jit and vmap."""
+
+    def one(model: fj.Model, image: Any) -> Any:
+        trace = fj.search(KEY, model.sensor, model.agent, image, saccades=saccades)
+        return trace.gaze, trace.decision.probabilities
+
+    return _batched(one, _model(name), jax.device_put(stack))
+
+
+def search_images(name: str, saccades: int | None, count: int) -> Work:
+    """NumPy pictures to results."""
+    return partial(fj.search_images, _model(name), images(count), saccades=saccades)
+
+
+def evaluate(count: int) -> Work:
+    """Three-saccade trials on fresh displays."""
+    return lambda: list(fj.run_trials(KEY, _model("paper"), _displays(), trials=count, saccades=3))
+
+
+def _steps(network: Any, loss: Any, context: Any, batch: int) -> Work:
+    config = fj.StageConfig(steps=10**6, batch=batch, optimiser="adam")
+    step = jax.jit(partial(train_step, loss=loss, config=config), donate_argnums=1)
+    state = start_training(network, config)
+
+    def work() -> Any:
+        nonlocal state
+        state, metrics = step(KEY, state, 0, network, context)
+        return metrics
+
+    return work
+
+
+def train_what(batch: int) -> Work:
+    """A step on ready patches, as the baseline's is."""
+
+    def loss(key: Any, what: Any, data: fj.Dataset, progress: Any) -> dict[str, Any]:
+        item = jax.random.randint(key, (), 0, len(data.labels))
+        logits = what(data.images[item] / 255)
+        return {"loss": optax.softmax_cross_entropy_with_integer_labels(logits, data.labels[item])}
+
+    return _steps(_model("paper").agent.what, loss, _displays().data, batch)
+
+
+def train_where(batch: int) -> Work:
+    """A step with its displays and retina."""
+    model = _model("paper")
+    context = where_context(_displays(), model.sensor, model.agent.accuracy_map)
+    return _steps(model.agent.where, where_loss, context, batch)
+
+
+def train_retinotopic(batch: int) -> Work:
+    """A four-saccade step, with its pictures and pyramids."""
+    model = _model("retinotopic-mnist")
+    source = fj.PlacedPictures(_displays().data, model.config.placement)
+    loss = partial(retinotopic_loss, config=model.config, saccades=4)
+    return _steps(model.agent.network, loss, source, batch)
+
+
+def classify(batch: int) -> Work:
+    """RetinotopicNet's four saccades."""
+    return search("retinotopic-mnist", 4, jax.random.uniform(KEY, (batch, 36, 36, 1)))
+
+
+def log_polar(grid: fj.LogPolarConfig, batch: int) -> Work:
+    """Bilinear patches of 128 x 128 grey images."""
+    stack = jax.device_put(images(batch))
+    return _batched(lambda _, image, at: fj.log_polar(image, at, grid), None, stack, _gazes(batch))

@@ -1,0 +1,97 @@
+"""Cost against the scene's size: glimpses, the pyramid, and a convolutional scan of every pixel.
+
+python benchmarks/scene_size.py OUT.png
+"""
+
+import math
+import sys
+from pathlib import Path
+from typing import Any
+
+import jax
+from timing import seconds
+
+import fovea_jax as fj
+from fovea_jax.networks.layers import centred, space_to_depth
+from fovea_jax.report.style import COLOURS, legend_below, panels, save_figure
+
+SIDES = (128, 256, 512, 1024, 2048, 4096, 8192)
+GAZES, LOOKS, TILE = 64, 48, 256
+KEY = jax.random.key(0)
+
+
+def scan(what: Any, image: Any) -> Any:
+    """What as one convolutional network: a reading every 8 pixels, in tiles that stay in cache."""
+
+    def tile(pixels: Any) -> Any:
+        x = space_to_depth(centred(pixels), 2)
+        for conv in what.convs:
+            x = jax.nn.relu(conv(x))
+        kernel = what.hidden.kernel[...].reshape(4, 4, x.shape[-1], -1)
+        x = jax.lax.conv_general_dilated(
+            x[None], kernel, (1, 1), "SAME", dimension_numbers=("NHWC", "HWIO", "NHWC")
+        )
+        return what.output(jax.nn.relu(what.norm(x + what.hidden.bias[...])))
+
+    side = min(TILE, len(image))
+    tiles = image.reshape(-1, side, len(image) // side, side).swapaxes(1, 2)
+    return jax.lax.map(tile, tiles.reshape(-1, side, side, 1))
+
+
+def costs(model: fj.Model, side: int) -> dict[str, float]:
+    """Seconds for each piece of work on one scene."""
+    image, paper = jax.random.uniform(KEY, (side, side, 1)), fj.RetinaConfig()
+    extra = math.ceil(math.log(side / 128, paper.ratio) - 0.5)
+    retina = fj.build_retina(fj.RetinaConfig(rings=paper.rings + extra))
+    prepare, look = jax.jit(fj.Retina.prepare), jax.jit(jax.vmap(fj.Retina.look, (None, None, 0)))
+    scene, gazes = prepare(retina, image), side * jax.random.uniform(KEY, (GAZES, 2))
+
+    @jax.jit
+    def looks(model: fj.Model, scene: Any, carry: Any, count: int) -> Any:
+        def step(_: Any, carry: Any) -> Any:
+            return fj.advance(model.sensor, model.agent, scene, carry, looks=1)[0]
+
+        return jax.lax.fori_loop(0, count, step, carry).gaze
+
+    start = model, prepare(model.sensor, image), fj.begin(KEY, model.agent, fj.Task.of(image))
+    few, many = (seconds(lambda n=n: looks(*start, n)) for n in (LOOKS, 3 * LOOKS))
+    return {
+        "glimpse, rings out to the edge": seconds(lambda: look(retina, scene, gazes)) / GAZES,
+        "pyramid, once": seconds(lambda: prepare(retina, image)),
+        "one whole look of belief": (many - few) / (2 * LOOKS),
+        "convolutional scan": seconds(lambda: jax.jit(scan)(model.agent.what, image)),
+    }
+
+
+def saccades(model: fj.Model, side: int) -> float:
+    """The mean number that `belief` makes to find one digit at contrast 0.7, in 32 trials."""
+    display = fj.DisplayConfig(width=side, height=side, disc=False)
+    source = fj.ClutterDisplays(fj.load_dataset("sample", "test"), display, contrast=0.7)
+    return sum(batch.saccades.sum() for batch in fj.run_trials(KEY, model, source, trials=32)) / 32
+
+
+def main() -> None:
+    """Print the table, and draw it."""
+    model = fj.load_model("belief")
+    table = [costs(model, side) for side in SIDES]
+    counts = [saccades(model, side) for side in SIDES[:5]]
+    print("| side |", " | ".join(f"{name} (ms)" for name in table[0]), "|")
+    for side, row in zip(SIDES, table, strict=True):
+        print(f"| {side:,} |", " | ".join(f"{1000 * time:,.3f}" for time in row.values()), "|")
+    print("mean saccades:", dict(zip(SIDES, counts, strict=False)))
+    figure, ((times, effort),) = panels(1, 2, size=(5, 3.6))
+    for colour, marker, name in zip(COLOURS, "osD^", table[0], strict=False):
+        times.loglog(
+            SIDES, [1000 * row[name] for row in table], marker=marker, color=colour, label=name
+        )
+    effort.loglog(SIDES[:5], counts, "o-", color="black", label="saccades of belief")
+    for axes, sides, meaning in ((times, SIDES, "time (ms)"), (effort, SIDES[:5], "mean saccades")):
+        axes.set(xlabel="the scene's side (pixels)", ylabel=meaning)
+        axes.set_xticks(sides, map(str, sides))
+        axes.set_xticks([], minor=True)
+    legend_below(figure)
+    save_figure(figure, Path(sys.argv[1]))
+
+
+if __name__ == "__main__":
+    main()
