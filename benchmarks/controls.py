@@ -25,7 +25,9 @@ def main() -> None:
         models["retina, with quick's Where"] = belief.replace(agent=agent)
     print("| |", " | ".join(map(str, CONTRASTS)), "|")
     for name, model in models.items():
-        rows = fj.evaluate(model, digits, trials=trials, contrasts=CONTRASTS, stopping=False).summary
+        rows = fj.evaluate(
+            model, digits, trials=trials, contrasts=CONTRASTS, stopping=False
+        ).summary
         percent = {(row["contrast"], row["saccades"]): 100 * row["accuracy"] for row in rows}
         cells = (f"{percent[c, 1]:.1f} / {percent[c, 3]:.1f}" for c in CONTRASTS)
         print(f"| {name} |", " | ".join(cells), "|", flush=True)

@@ -101,9 +101,12 @@ def test_a_failed_download_keeps_nothing_and_says_where_the_files_go(fault, raw,
     assert not list((tmp_path / "cache/data/mnist").iterdir())
 
 
-@pytest.mark.parametrize("name", ["mnist", "fashion_mnist"])
-def test_tensorflow_datasets_has_checksums_for_the_files_we_read(name):
-    assert set(NAMES) <= {url.rpartition("/")[2] for url in download.url_infos(name)}
+@pytest.mark.parametrize(
+    ("name", "files"),
+    [("mnist", NAMES), ("fashion_mnist", NAMES), ("cifar10", ["cifar-10-binary.tar.gz"])],
+)
+def test_tensorflow_datasets_has_checksums_for_the_files_we_read(name, files):
+    assert set(files) <= {url.rpartition("/")[2] for url in download.url_infos(name)}
 
 
 def test_the_sample_splits_are_balanced_and_disjoint():

@@ -109,7 +109,7 @@ class MapMemory:
         )
 
         votes = odds[:, None] * classes
-        # The cap keeps the readings' say above rounding error, which would otherwise pick the label.
+        # The cap keeps the readings' say above rounding error, which would else pick the label.
         guess = jnp.minimum(unread_odds.sum() / total, 0.999)
         probabilities = (1 - guess) * votes.sum(0) / votes.sum() + guess / self.classes
         probabilities = jnp.where(cued, jax.nn.one_hot(task.cue, self.classes), probabilities)

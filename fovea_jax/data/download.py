@@ -1,6 +1,7 @@
 """Find a data set's raw files: in `FOVEA_DATA_DIR`, in the cache, or by checksummed download."""
 
 import os
+import shutil
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -36,7 +37,9 @@ def download(tfds_name: str, folder: Path) -> None:
         for url in infos:
             path = Path(manager.download(url))
             if url.endswith(".tar.gz"):
-                for member in Path(manager.extract(path)).glob("*/*"):
+                # The manager's own extractor needs TensorFlow.
+                shutil.unpack_archive(path, Path(scratch, "unpacked"), "gztar", filter="data")
+                for member in Path(scratch).glob("unpacked/*/*"):
                     member.replace(folder / member.name)
             else:
                 path.replace(folder / url.rpartition("/")[2])

@@ -1,5 +1,6 @@
 """Users' own targets: a folder for each class, or a prepared tensorflow-datasets set."""
 
+import os
 import unicodedata
 from collections.abc import Iterable
 from pathlib import Path
@@ -55,7 +56,7 @@ def tfds_targets(name: str, split: Split, side: int) -> Dataset:
     import tensorflow_datasets as tfds
 
     try:
-        builder: Any = tfds.builder(name, try_gcs=False)
+        builder: Any = tfds.builder(name, data_dir=os.environ.get("TFDS_DATA_DIR"))
         splits, classes = builder.info.splits, builder.info.features["label"].names
         own = split == "test" and "test" in splits
         source = builder.as_data_source(split="test" if own else "train")
