@@ -59,7 +59,7 @@ def test_one_picture_saved_in_every_way_gives_one_answer(belief, scene, tmp_path
 
 def test_mixed_sizes_share_a_compilation_and_keep_their_order(belief, scene):
     pixels, label, position = scene
-    fj.search_images(belief, [pixels])
+    fj.search_images(belief, [pixels, pixels])
     compiled = run_batch._cache_size()
     moved = np.pad(pixels, ((40, 0), (5, 0)), constant_values=128)
     x, y = position.astype(int)
@@ -118,6 +118,24 @@ def test_a_damaged_picture_is_read_or_clearly_refused(suffix, tmp_path_factory, 
         assert str(error)
     else:
         assert 0 <= picture.min() <= picture.max() <= 1
+
+
+def test_plain_pictures_are_empty_unless_a_digit_is_on_them(belief, digits):
+    greys = [np.full(shape, grey) for grey in (0, 0.3, 0.8, 1) for shape in ((28, 28), (128, 100))]
+    ramp = np.tile(np.linspace(0, 1, 128), (128, 1))
+    results = fj.search_images(belief, [*(grey.astype(float) for grey in greys), ramp])
+    assert {result.status for result in results} == {"absent"}
+    on_black = fj.search_images(
+        belief, np.pad(digits.images[:50, ..., 0], ((0, 0), (9, 50), (60, 4)))
+    )
+    labels = [int(result.targets[0].label) if result.targets else -1 for result in on_black]
+    assert np.mean(labels == digits.labels[:50]) >= 0.94
+
+
+def test_a_crowded_scene_gets_the_saccades_it_needs(belief, digits):
+    picture = digits.images[:16, ..., 0].reshape(4, 4, 28, 28).swapaxes(1, 2).reshape(112, 112)
+    result, _ = fj.search_images(belief, [picture, picture], many=True)
+    assert len(result.targets) >= 14
 
 
 def test_one_picture_is_not_mistaken_for_a_stack(belief):

@@ -11,7 +11,7 @@ from flax import nnx
 
 import fovea_jax as fj
 from fovea_jax.geometry import site_offsets
-from fovea_jax.storage.runs import Run, open_run
+from fovea_jax.storage.runs import Checkpoint, Run, open_run
 from fovea_jax.training import fit as fitting
 from fovea_jax.training.paper import shifted_answers, true_accuracies
 
@@ -78,7 +78,10 @@ def test_nan_stops_the_run_and_keeps_the_last_good_checkpoint(tmp_path, monkeypa
 
 def test_a_run_folder_takes_only_its_own_run(tmp_path):
     config = fj.preset("paper")
-    with open_run(tmp_path, config, "a"):  # noqa: SIM117
+    with open_run(tmp_path, fj.preset("quick"), "a"):
+        pass
+    with open_run(tmp_path, config, "a") as run:
+        run.save("what", Checkpoint(1, {"a": np.zeros(1)}, []))
         with pytest.raises(fj.FoveaError, match="Another process"), open_run(tmp_path, config, "a"):
             pass
     for other, checksum, cause in [
@@ -119,7 +122,10 @@ def test_wheres_teacher_points_to_where_what_reads_best():
     ("name", "changes"),
     [
         ("paper", {"what_widths": (4, 8, 32), "where_widths": (32,), "max_shift": 4}),
-        ("quick", {"what_widths": (8, 8, 32), "where_width": 8, "where_blocks": 1}),
+        (
+            "quick",
+            {"what_widths": (8, 8, 32), "where_width": 8, "where_blocks": 1, "plain.steps": 0},
+        ),
         ("retinotopic-mnist", {"widths": (8, 16, 32), "depth": 0, "saccades": 2}),
     ],
 )

@@ -136,8 +136,8 @@ def _changes(config: Config, flags: Sequence[str]) -> dict[str, Any]:
 
 def _parse_train(words: list[str]) -> tuple[Train, Config]:
     """The preset decides which other flags exist, so it is found first."""
-    before = ["", *words]
-    named = [i for i, w in enumerate(words) if w.lower() in PRESETS and before[i][:2] != "--"]
+    is_value = [False, *(word.startswith("--") and "=" not in word for word in words)]
+    named = [i for i, w in enumerate(words) if w.lower() in PRESETS and not is_value[i]]
     name = words.pop(named[0]) if named else DEFAULT_PRESET
     config = preset(name)
     if named and {"-h", "--help"} & set(words):

@@ -17,6 +17,7 @@ from fovea_jax.config import Config, RetinotopicConfig, override
 from fovea_jax.data.download import cache_folder
 from fovea_jax.data.images import find_inputs, with_channels
 from fovea_jax.data.load import Data, load_data
+from fovea_jax.data.scenes import Scenes
 from fovea_jax.errors import FoveaError
 from fovea_jax.evaluation.classification import evaluate_classifier, pictures_for
 from fovea_jax.evaluation.pictures import search_inputs
@@ -46,7 +47,7 @@ def _train(command: Train, config: Config) -> None:
 
     with progress_bars() as progress:
         train(config, command.out, progress=progress)
-    print(f"The model is trained. Next: fovea evaluate --model {command.out}")
+    print(f"The model is trained. Next: fovea evaluate --model {command.out.resolve()}")
 
 
 def _test_data(command: Evaluate, model: Model) -> Data:
@@ -77,6 +78,8 @@ def _evaluate_classifier(command: Evaluate, model: Model, data: Any, progress: P
 def _evaluate_search(command: Evaluate, model: Model, data: Data, progress: Progress) -> Table:
     from fovea_jax.report.evaluation import write_evaluation
 
+    if command.size and isinstance(data, Scenes):
+        raise FoveaError("Real scenes have their own size: leave out --size.")
     shared = {
         "trials": 1000 if command.trials is None else command.trials,
         "contrasts": command.contrasts,
@@ -104,6 +107,9 @@ def _evaluate(command: Evaluate) -> None:
     classifier = isinstance(model.config, RetinotopicConfig)
     if command.targets != 1:
         model.require_belief("Several targets")
+    if command.backgrounds and not classifier:
+        # Blind controls keep to the disc, if the model's config says that there is one.
+        model = model.replace(config=override(model.config, {"backgrounds": command.backgrounds}))
     if command.size is not None and not classifier:
         square = {"width": command.size, "height": command.size, "disc": False}
         model = model.replace(config=override(model.config, {"display": square}))

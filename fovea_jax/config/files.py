@@ -16,7 +16,7 @@ FORMAT = 1
 """The version of every file that this package writes."""
 
 
-def check_format(version: Any, path: Path) -> None:
+def check_format(version: Any, path: str | Path) -> None:
     """Refuse a file from a later release."""
     if version != FORMAT:
         raise FoveaError(
@@ -104,10 +104,10 @@ def config_to_toml(config: Config) -> str:
     return tomli_w.dumps({"format": FORMAT, **config_to_dict(config)})
 
 
-def read_config(path: Path, base: Config | None = None) -> Config:
+def read_config(path: str | Path, base: Config | None = None) -> Config:
     """Read a whole config, or changes to `base`."""
     try:
-        values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        values = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
     except (OSError, ValueError) as error:
         raise FoveaError(f"Cannot read {path} as a UTF-8 TOML file: {error}") from error
     check_format(values.pop("format", FORMAT), path)

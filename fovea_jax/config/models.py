@@ -49,7 +49,9 @@ class _Foveated(_Common):
 
     def __post_init__(self) -> None:
         if self.fovea > min(self.display.width, self.display.height):
-            raise ValueError("the fovea is larger than the display")
+            raise ValueError(
+                "the fovea is larger than the display: raise display.width and .height"
+            )
         if self.has_table and (self.backgrounds or isinstance(self, PaperConfig)):
             raise ValueError("a table of scenes needs a belief preset, and takes no backgrounds")
 
@@ -114,6 +116,8 @@ class BeliefConfig(_Foveated):
     """Residual blocks of two convolutions."""
     distortion: Annotated[float, Field(ge=0, le=0.5)] = 0.08
     """The deviation of random affine changes to the targets in training."""
+    plain: StageConfig = field(default_factory=StageConfig)
+    """A last stage for ink in clutter, in which both networks also meet plain backgrounds."""
     memory: MemoryConfig = field(default_factory=MemoryConfig)
     confidence: Annotated[float, Field(gt=0, lt=1)] = 0.98
     """Stop once the doubt that more looks could remove is below 1 - confidence."""

@@ -19,6 +19,7 @@ def _belief() -> Config:
         display=DisplayConfig(min_contrast=0.1, max_contrast=1.0),
         what=StageConfig(steps=10_000, batch=16),
         where=StageConfig(steps=14_000, batch=48, learning_rate=5e-3),
+        plain=StageConfig(steps=500, batch=16, learning_rate=4e-4),
     )
 
 
@@ -29,6 +30,7 @@ def _quick() -> Config:
         distortion=0.03,
         what=StageConfig(steps=1500, batch=12, learning_rate=6e-3),
         where=StageConfig(steps=1500, batch=32, learning_rate=8e-3),
+        plain=StageConfig(steps=100, batch=12, learning_rate=8e-4),
     )
 
 
@@ -38,7 +40,8 @@ def _belief_uniform() -> Config:
         sensor="uniform",
         start_from="belief",
         what=StageConfig(steps=0),
-        where=StageConfig(steps=2000, batch=32, learning_rate=6e-3),
+        plain=StageConfig(steps=0),
+        where=StageConfig(steps=1500, batch=32, learning_rate=8e-3),
     )
 
 

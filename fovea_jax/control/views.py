@@ -62,7 +62,8 @@ class LogPolarView:
         x, y, columns = offsets[..., 0], offsets[..., 1], 3 * self.retina.azimuths
         radius = jnp.sqrt(x**2 + y**2) / self._knee
         step = jnp.minimum(radius, 1) + jnp.log(jnp.maximum(radius, 1)) / np.log(self.retina.ratio)
-        column = (jnp.arctan2(x, y) * columns / (2 * np.pi) + 0.25) % columns
+        column = jnp.arctan2(x, y) * columns / (2 * np.pi) + 0.25
+        column += columns * (column < 0)  # Many times as fast as a float remainder.
         return 3 * step - 0.5, column, radius * self._knee < self.reach
 
 

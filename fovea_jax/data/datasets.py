@@ -5,7 +5,7 @@ import zlib
 from collections.abc import Callable
 from importlib.resources import files
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 from flax import struct
@@ -122,11 +122,18 @@ def is_named(name: str) -> bool:
     return name.lower() == "sample" or _raw(name) is not None
 
 
+def check_split(split: str) -> None:
+    """Refuse a misspelt split, which must never be taken for the training data."""
+    if split not in get_args(Split):
+        raise FoveaError(f"There is no split {split!r}. Use one of: {', '.join(get_args(Split))}.")
+
+
 def load_dataset(name: str, split: Split = "train") -> Dataset:
     """Load `mnist`, `fashion-mnist`, `cifar10`, or the shipped digits, `sample`.
 
     Validation is the first 500 of each class in the training file, and `train` leaves them out.
     """
+    check_split(split)
     if name.lower() == "sample":
         return _sample(split)
     raw = _raw(name)

@@ -57,7 +57,7 @@ def with_channels(pixels: np.ndarray, channels: int) -> Float[np.ndarray, "heigh
     return np.broadcast_to(colours, (*colours.shape[:2], channels))
 
 
-def read_image(path: Path) -> Float[np.ndarray, "height width channels"]:
+def read_image(path: str | Path) -> Float[np.ndarray, "height width channels"]:
     """A picture's first frame, the way up that a viewer shows it, with alpha if it has any."""
     try:
         with Image.open(path, formats=FORMATS) as file:
@@ -73,8 +73,8 @@ def read_image(path: Path) -> Float[np.ndarray, "height width channels"]:
         raise FoveaError(f"it is not a whole picture in one of {', '.join(FORMATS)}") from None
     except Image.DecompressionBombError:
         raise FoveaError(f"it is larger than {MAX_SIDE:,} x {MAX_SIDE:,}") from None
-    except (OSError, ValueError, SyntaxError, EOFError) as error:
-        raise FoveaError(getattr(error, "strerror", None) or str(error)) from error
+    except Exception as error:  # A damaged file can make a decoder raise almost anything.
+        raise FoveaError(getattr(error, "strerror", None) or f"it is damaged ({error})") from error
 
 
 def visible_files(folder: Path) -> list[Path]:

@@ -8,7 +8,7 @@ import jax
 import numpy as np
 
 from fovea_jax.config import Config
-from fovea_jax.data.datasets import Dataset, Split, is_named, load_dataset
+from fovea_jax.data.datasets import Dataset, Split, check_split, is_named, load_dataset
 from fovea_jax.data.images import image_files, with_channels
 from fovea_jax.data.photos import as_bytes, has_colour, held_out, pack_photos, read_named
 from fovea_jax.data.scenes import Scenes, read_marks, table_scenes
@@ -55,6 +55,7 @@ def load_data(
     background_split: Split | None = None,
 ) -> Data:
     """A split of a config's data. `channels` is 1 or 3; by default its `colour` decides."""
+    check_split(split)
     channels = channels or {"grey": 1, "rgb": 3}.get(config.colour)
     if config.has_table:
         table = Path(config.data).expanduser()

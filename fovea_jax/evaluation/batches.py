@@ -20,6 +20,8 @@ from fovea_jax.task import NO_CUE, Decision, Reports, Task
 T = TypeVar("T")
 MAX_SACCADES = 100_000
 PIXELS_PER_SACCADE = 2500
+SACCADES_PER_REPORT = 4  # A crowded scene earns more than its size alone would get.
+MIN_LANES = 8  # Larger scenes go one by one: queueing them would copy whole maps at every look.
 QUEUE = 8  # Searches that stop by themselves wait for a lane in a queue this many times as long.
 
 
@@ -55,7 +57,7 @@ class Request(NamedTuple):
 
 
 def saccade_budget(width: Any, height: Any) -> Any:
-    """The most saccades that a search which stops by itself may make: 12 at 128 x 128."""
+    """The saccades allowed to a search that stops by itself: 12 at 128 x 128."""
     return 6 + width * height // PIXELS_PER_SACCADE
 
 
@@ -68,6 +70,8 @@ def batch_shape(pixels: int, saccades: int | None) -> tuple[int, int]:
     lanes = max(1, min(most, most * 128**2 // pixels))
     if saccades is not None:
         return lanes, lanes
+    if lanes < MIN_LANES:
+        return 1, 1
     return max(1, min(QUEUE * most, QUEUE * most * 128**2 // pixels)), max(1, lanes // 2)
 
 
@@ -117,13 +121,15 @@ def _until_stop(model: Model, trial: Any, indices: Array, items: Any, lanes: int
         look = partial(advance, model.sensor, model.agent, looks=1, keep=_keep)
         return jax.vmap(look)(take(scenes, rows), take(carries, rows))
 
-    def waiting(carries: Any) -> Array:
-        return (indices >= 0) & ~carries.stopped & (carries.looks <= budgets)
+    def waiting(carries: Any, kept: tuple) -> Array:
+        found = 0 if kept[1] is None else (kept[1].labels >= 0).sum((1, 2))
+        allowed = jnp.maximum(budgets, SACCADES_PER_REPORT * found)
+        return (indices >= 0) & ~carries.stopped & (carries.looks <= allowed)
 
     def serve(state: tuple) -> tuple:
         carries, kept, scanpaths = state
         # Rows past the end stand for idle lanes: reads clamp them and writes drop them.
-        (rows,) = jnp.nonzero(waiting(carries), size=lanes, fill_value=len(indices))
+        (rows,) = jnp.nonzero(waiting(carries, kept), size=lanes, fill_value=len(indices))
         after, (answers, reports) = one_look(carries, rows)
         scanpaths = scanpaths.at[rows, after.looks - 1].set(answers.gaze[:, 0], mode="drop")
         new = after, (answers, reports)
@@ -133,9 +139,11 @@ def _until_stop(model: Model, trial: Any, indices: Array, items: Any, lanes: int
 
     shapes = jax.eval_shape(one_look, carries, jnp.arange(len(indices)))[1]
     kept = jax.tree.map(jnp.zeros_like, shapes)
-    scanpaths = jnp.zeros((len(indices), saccade_budget(*tasks.canvas) + 1, 2))
+    rows = 0 if kept[1] is None else kept[1].labels.shape[-1]
+    most = max(saccade_budget(*tasks.canvas), SACCADES_PER_REPORT * rows)
+    scanpaths = jnp.zeros((len(indices), most + 1, 2))
     carries, (answers, reports), scanpaths = jax.lax.while_loop(
-        lambda state: waiting(state[0]).any(), serve, (carries, kept, scanpaths)
+        lambda state: waiting(*state[:2]).any(), serve, (carries, kept, scanpaths)
     )
     last = jax.tree.map(lambda leaf: leaf[:, 0], reports)
     return Outcome(answers, last, carries.looks - 1, scanpaths, *truth)

@@ -29,9 +29,10 @@ def pictures_for(model: Model, data: Dataset) -> PlacedPictures:
 
 
 def conditions(pictures: PlacedPictures, *, zooms: bool) -> list[tuple[str, float, PlacedPictures]]:
-    """The transformed test sets. Their canvases have room, so that nothing is cut off.
+    """The transformed test sets. A grid fixed in pixels gets a canvas with room to spare.
 
-    A grid that `zooms` with the image gets a resized image, since a canvas would change the grid.
+    A grid that `zooms` with the image keeps the picture's frame, which cuts off what is turned or
+    enlarged beyond it, and is also tried on the whole image resized.
     """
     own = pictures.data.images.shape[1]
     if zooms:

@@ -70,7 +70,7 @@ def _request(model: Model, cue: str | None, many: bool) -> Request:
         model.require_belief("Several targets" if cue is None else "A cued target")
     if cue is None:
         return Request(NO_CUE, many)
-    names = [name.casefold() for name in model.classes]
+    cue, names = str(cue), [name.casefold() for name in model.classes]
     if cue in model.classes:
         return Request(model.classes.index(cue), many)
     if names.count(cue.casefold()) != 1:
@@ -135,7 +135,8 @@ def search_inputs(
             if not isinstance(picture, str):
                 groups[_canvas(picture)].append((index, picture))
         for (height, width), group in groups.items():
-            batch, lanes = batch_shape(height * width, saccades)
+            alone = len(window) == 1 and window[0][0] == 0
+            batch, lanes = (1, 1) if alone else batch_shape(height * width, saccades)
             images = np.zeros((batch, height, width, model.channels), np.float32)
             sizes = np.ones((batch, 2), np.int32)
             for row, (_, picture) in enumerate(group):

@@ -49,9 +49,9 @@ def displays_for(
     return jax.device_put(ClutterDisplays(data, display or model.config.display))
 
 
-def contrasts_for(displays: ClutterDisplays, contrasts: Sequence[float] | None) -> list[float]:
+def contrasts_for(displays: ClutterDisplays, contrasts: Sequence[float]) -> list[float]:
     """The contrasts given; by default the paper's three for ink, and 1 for pasted pictures."""
-    contrasts = contrasts or (CONTRASTS if displays.data.masks is None else [1])
+    contrasts = [*contrasts] or (CONTRASTS if displays.data.masks is None else [1])
     if not all(0 <= contrast <= 1 for contrast in contrasts):
         raise FoveaError("All contrasts must be from 0 to 1.")
     return [*dict.fromkeys(map(float, contrasts))]
@@ -65,14 +65,12 @@ class _Cell(NamedTuple):
     """Cells that share it show the same targets in the same clutter."""
 
 
-def _cells(
-    displays: ClutterDisplays, contrasts: Sequence | None, eccentricities: Sequence | None
-) -> list[_Cell]:
+def _cells(displays: ClutterDisplays, contrasts: Sequence, eccentricities: Sequence) -> list[_Cell]:
     """Each contrast at each eccentricity, then as many empty displays as one contrast has."""
     config, side = displays.config, displays.data.images.shape[1]
-    nine = [config.max_offset * k / 9 for k in range(1, 10)]
-    radii = [*dict.fromkeys(map(float, eccentricities or (nine if displays.disc else [])))]
     limit = (min(config.width, config.height) - side) // 2
+    nine = [min(config.max_offset, limit) * k / 9 for k in range(1, 10)]
+    radii = [*dict.fromkeys(map(float, [*eccentricities] or (nine if displays.disc else [])))]
     if not all(0 <= radius <= limit for radius in radii):
         raise FoveaError(f"Eccentricities must be from 0 to {limit}, or targets leave the display.")
     shown = [(c, displays.replace(contrast=c)) for c in contrasts_for(displays, contrasts)]
@@ -88,8 +86,8 @@ def evaluate(
     data: Data,
     *,
     trials: int = 1000,
-    contrasts: Sequence[float] | None = None,
-    eccentricities: Sequence[float] | None = None,
+    contrasts: Sequence[float] = (),
+    eccentricities: Sequence[float] = (),
     saccades: int = 3,
     stopping: bool = True,
     display: DisplayConfig | None = None,
@@ -105,7 +103,7 @@ def evaluate(
     displays = displays_for(model, data, display)
     if isinstance(displays, ClutterDisplays):
         cells, real = _cells(displays, contrasts, eccentricities), False
-    elif contrasts or eccentricities:
+    elif len(contrasts) or len(eccentricities):
         raise FoveaError("Real scenes have no contrasts or eccentricities to choose.")
     else:
         cells, real = [_Cell(None, None, displays, 0)], True

@@ -70,7 +70,7 @@ def evaluate_many(
     *,
     targets: int = 3,
     trials: int = 1000,
-    contrasts: Sequence[float] | None = None,
+    contrasts: Sequence[float] = (),
     display: DisplayConfig | None = None,
     seed: int = 0,
     progress: Progress = silent,

@@ -13,6 +13,7 @@ from jaxtyping import Array, Float
 from fovea_jax.networks.layers import (
     Constant,
     RingBlock,
+    RingStem,
     RowLinear,
     centred,
     depth_to_space,
@@ -114,8 +115,8 @@ class LogPolarWhere(nnx.Module):
         rows = rings - inner + 1
         self.inner = inner
         self.whitening = Whitening(rings, azimuths, orientations * phases * channels)
-        inputs = 4 * 3 * orientations * (phases + 1) * channels
-        self.stem = RowLinear(rows, inputs, width, gain=1, rngs=rngs)
+        inputs = orientations * (phases + 1) * channels
+        self.stem = RingStem(rows, 4, inputs, width, rngs=rngs)
         self.blocks = nnx.List(RingBlock(rows, width, wrap=True, rngs=rngs) for _ in range(blocks))
         self.head = RowLinear(rows, width, 9, gain=0.3, rngs=rngs)
 
@@ -130,13 +131,8 @@ class LogPolarWhere(nnx.Module):
         x = self.whitening(features.reshape(rings, azimuths, -1)).reshape(features.shape)
         magnitude = jnp.sqrt((x**2).sum(3, keepdims=True) + 1e-6) - 1
         x = jnp.concatenate([x, magnitude], 3).reshape(rings, azimuths, -1)
-        # Each row reads four rings at three azimuths.
-        near_rings = np.clip(
-            np.arange(self.inner - 1, rings)[:, None] + np.arange(-2, 2), 0, rings - 1
-        )
-        near_azimuths = (np.arange(azimuths)[:, None] + np.arange(-1, 2)) % azimuths
-        x = x[near_rings[:, None, :, None], near_azimuths[:, None]]
-        x = self.stem(x.reshape(len(x), azimuths, -1))
+        near = np.clip(np.arange(self.inner - 1, rings)[:, None] + np.arange(-2, 2), 0, rings - 1)
+        x = self.stem(x[near])
         for block in self.blocks:
             x = block(x)
         return depth_to_space(self.head(jax.nn.relu(x)), 3)

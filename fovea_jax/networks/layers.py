@@ -47,6 +47,22 @@ class RowLinear(nnx.Module):
         return x @ self.kernel[...] + self.bias[...].reshape(len(x), 1, -1)
 
 
+class RingStem(RowLinear):
+    """The same, over several rings at an azimuth and at its two neighbours."""
+
+    def __init__(self, rows: int, rings: int, inputs: int, outputs: int, *, rngs: nnx.Rngs) -> None:
+        super().__init__(rows, rings * 3 * inputs, outputs, gain=1, rngs=rngs)
+
+    def __call__(self, x: Float[Array, "rows rings azimuths inputs"]) -> Array:
+        rows, rings, azimuths, inputs = x.shape
+        # Shifting the products is three times as fast as gathering the neighbours.
+        kernel = self.kernel[...].reshape(rows, rings, 3, inputs, -1).swapaxes(2, 3)
+        y = x.swapaxes(1, 2).reshape(rows, azimuths, -1) @ kernel.reshape(rows, rings * inputs, -1)
+        before, here, after = jnp.split(y, 3, -1)
+        y = jnp.roll(before, 1, 1) + here + jnp.roll(after, -1, 1)
+        return y + self.bias[...].reshape(rows, 1, -1)
+
+
 class RingBlock(nnx.Module):
     """Two residual 3 x 3 convolutions. With `wrap`, each row is a closed ring."""
 

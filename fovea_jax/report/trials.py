@@ -86,6 +86,9 @@ def _draw_map(axes: Any, look: dict[str, Any]) -> tuple[Any, str]:
     if "map" in look:
         axes.set_title("colliculus")
         return axes.imshow(look["map"], vmin=0, vmax=1), "predicted accuracy"
+    if "belief" not in (look["decision"].maps or {}):
+        axes.set_axis_off()
+        return None, ""
     positions, log_probabilities = look["decision"].maps["belief"]
     values = np.maximum(log_probabilities / np.log(10), LOWEST_LOG10)
     axes.set(title="belief", aspect="equal")
@@ -100,6 +103,8 @@ def trial_figure(
     """One search, with a row for each look: display, what the sensor sees, the map, the fovea."""
     recorded = _record(jax.random.key(seed), model, source, index, saccades=saccades)
     display, looks = jax.device_get(recorded)
+    if looks["glimpse"].fovea is None:
+        return patches_figure(model, source, trials=index + 1, saccades=saccades, seed=seed)
     figure, grid = panels(saccades + 1, 4, size=(2.5, 2.35))
     for number, (scene, seen, chart, fovea) in enumerate(grid):
         look = jax.tree.map(lambda leaf, row=number: leaf[row], looks)
@@ -117,7 +122,7 @@ def trial_figure(
         show(fovea, glimpse.fovea)
         answer = model.classes[decision.probabilities.argmax()]
         fovea.set_title(f"answer: {answer} ({decision.probabilities.max():.0%})", parse_math=False)
-        if number == saccades:
+        if number == saccades and colours is not None:
             figure.colorbar(colours, ax=grid[:, 3], label=meaning, shrink=0.6, aspect=40)
     for axes in grid[-1]:
         axes.set_xlabel("x (pixels)")

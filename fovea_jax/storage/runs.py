@@ -13,7 +13,7 @@ import filelock
 
 from fovea_jax.config import FORMAT, Config, config_to_toml, differences, read_config
 from fovea_jax.errors import FoveaError
-from fovea_jax.storage.files import read_header, read_tree, replacing, write_tree
+from fovea_jax.storage.files import read_header, read_tree, reading, replacing, write_tree
 
 MODEL_FILE = "model.safetensors"
 LIBRARIES = ("fovea-jax", "jax", "jaxlib", "flax", "optax", "numpy")
@@ -63,8 +63,13 @@ class Run(NamedTuple):
         return None
 
 
+def _has_results(folder: Path) -> bool:
+    return (folder / MODEL_FILE).exists() or any((folder / "checkpoints").glob("[!.]*"))
+
+
 def _begin(folder: Path, config: Config, data_checksum: str) -> None:
-    if any((folder / name).exists() for name in (MODEL_FILE, "checkpoints", "config.toml")):
+    own_config = (folder / "record.json").exists() or not (folder / "config.toml").exists()
+    if _has_results(folder) or not own_config:
         raise FoveaError(f"{folder} holds files that a run would replace. Choose another folder.")
     record = {
         "format": FORMAT,
@@ -74,12 +79,15 @@ def _begin(folder: Path, config: Config, data_checksum: str) -> None:
     }
     with replacing(folder / "record.json") as scratch:
         scratch.write_text(json.dumps(record, indent=2) + "\n")
+    with replacing(folder / "config.toml") as scratch:
+        scratch.write_text(config_to_toml(config), encoding="utf-8")
 
 
 def _check_same(folder: Path, config: Config, data_checksum: str) -> None:
     changed = differences(read_config(folder / "config.toml"), config)
-    if json.loads((folder / "record.json").read_text())["data_sha256"] != data_checksum:
-        changed.append("the data")
+    with reading(folder / "record.json"):
+        if json.loads((folder / "record.json").read_text())["data_sha256"] != data_checksum:
+            changed.append("the data")
     if changed:
         raise FoveaError(
             f"{folder} holds a different run ({'; '.join(changed[:4])}). "
@@ -96,12 +104,11 @@ def open_run(folder: Path, config: Config, data_checksum: str) -> Iterator[Run]:
     except filelock.Timeout:
         raise FoveaError(f"Another process is training in {folder}.") from None
     with lock:
-        if (folder / "config.toml").exists() and (folder / "record.json").exists():
+        # A run that failed before its first checkpoint has nothing to lose.
+        if _has_results(folder) and (folder / "record.json").exists():
             _check_same(folder, config, data_checksum)
         else:
             _begin(folder, config, data_checksum)
-            with replacing(folder / "config.toml") as scratch:
-                scratch.write_text(config_to_toml(config), encoding="utf-8")
         for leftover in (folder / "checkpoints").glob(".partial-*"):
             leftover.unlink()
         yield Run(folder)

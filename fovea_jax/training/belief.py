@@ -1,14 +1,12 @@
 """The belief agent's training: What and Where, each on discs and on rectangles."""
 
-from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import optax
-from flax import struct
-from jaxtyping import Array, Float, Int, PRNGKeyArray
+from jaxtyping import Array, Float, PRNGKeyArray
 
 from fovea_jax.agents.model import build_sensor, build_view
 from fovea_jax.config import BeliefConfig
@@ -18,79 +16,15 @@ from fovea_jax.data.scenes import Scenes
 from fovea_jax.geometry import centre, squared_distance
 from fovea_jax.sensors.base import Sensor
 from fovea_jax.sensors.pyramid import build_scene, read_fovea
-from fovea_jax.stimuli.base import Display, Source
-from fovea_jax.stimuli.displays import ClutterDisplays
-from fovea_jax.stimuli.scenes import SceneCrops
+from fovea_jax.stimuli.base import Source
+from fovea_jax.training.sources import VariedDisplays, training_sources
 from fovea_jax.training.trainer import Trainer
 
 CALIBRATION_BATCHES = 32
 # Lengths, in sides of the fovea.
 READ_DEVIATION, READ_REACH, EMPTY_GAP, SAME_TARGET = 0.11, 0.4, 0.57, 0.4
 DECOYS = 12
-MOST_TARGETS_IN_A_CROP = 16
 TARGET_DENSITY = 2e-4  # About that of the training displays, so that Where gives likelihood ratios.
-
-
-class VariedDisplays(struct.PyTreeNode):
-    """Training displays that stand in for scenes of every size."""
-
-    displays: ClutterDisplays
-
-    def draw(self, key: PRNGKeyArray, item: Int[Array, ""] | None = None) -> Display:
-        """Draw a contrast, and for a rectangle a size and a gain; then a display."""
-        keys = jax.random.split(key, 6)
-        config = self.displays.config
-        # Most are fairly faint, where there is most to learn.
-        share = jnp.where(
-            jax.random.bernoulli(keys[0], 0.25),
-            jax.random.uniform(keys[1]),
-            jax.random.triangular(keys[1], 0.0, 0.2, 1.0),
-        )
-        contrast = config.min_contrast + share * (config.max_contrast - config.min_contrast)
-        if self.displays.data.masks is not None:
-            contrast = jax.random.uniform(keys[1], minval=0.85)
-        displays = self.displays.replace(contrast=contrast)
-        if displays.disc:
-            return displays.draw(keys[2], item)
-        canvas = jnp.array([config.width, config.height])
-        size = jax.random.randint(keys[3], (2,), displays.data.images.shape[1], 2 * canvas)
-        size = jnp.minimum(size, canvas)
-        absent = 1 - (1 - displays.absent) * jnp.sqrt(size.prod() / canvas.prod())
-        display = displays.replace(size=size, absent=absent).draw(keys[2], item)
-        return _with_gain(keys[4], display)
-
-
-class VariedCrops(struct.PyTreeNode):
-    """Training crops of real scenes."""
-
-    crops: SceneCrops
-
-    def draw(self, key: PRNGKeyArray, item: Int[Array, ""] | None = None) -> Display:
-        """Draw a crop and a gain."""
-        key, gain_key = jax.random.split(key)
-        return _with_gain(gain_key, self.crops.draw(key, item))
-
-
-def _with_gain(key: PRNGKeyArray, display: Display) -> Display:
-    # Large clutter has greater extremes, so stretching leaves the rest of it fainter.
-    gain = jax.random.uniform(key, minval=0.72, maxval=1.12)
-    return display._replace(image=jnp.clip(0.5 + gain * (display.image - 0.5), 0, 1))
-
-
-def _sources(config: BeliefConfig, data: Data, stage: str) -> tuple[Source, Source]:
-    """The configured displays, and rectangles. Several targets give more to learn from."""
-    side = config.display.width if stage == "what" else config.display.width * 3 // 2
-    if isinstance(data, Scenes):
-        width, height = (min(side, int(most)) for most in data.photos.sizes.max(0))
-        crops = VariedCrops(SceneCrops(data, width, height, MOST_TARGETS_IN_A_CROP))
-        return crops, crops
-    own = ClutterDisplays(data, config.display, distortion=config.distortion)
-    rectangle = own.replace(config=replace(config.display, width=side, height=side, disc=False))
-    if stage == "what":
-        pair = own.replace(targets=5), rectangle.replace(targets=4)
-    else:
-        pair = own.replace(targets=3, absent=0.3), rectangle.replace(targets=6, absent=0.15)
-    return VariedDisplays(pair[0]), VariedDisplays(pair[1])
 
 
 def _patches(key: PRNGKeyArray, source: Source, config: BeliefConfig) -> tuple[Array, ...]:
@@ -189,29 +123,37 @@ def where_loss(
     return {"loss": jnp.stack(losses)}
 
 
-def train_what(trainer: Trainer, config: BeliefConfig, what: Any) -> Any:
-    """The first stage."""
-    sources = _sources(config, trainer.train, "what")
-    return trainer.fit("what", what, partial(what_loss, config=config), sources, config.what)
-
-
-def train_where(trainer: Trainer, config: BeliefConfig, where: Any) -> Any:
-    """The second stage, which does not depend on the first."""
-    own, rectangles = _sources(config, trainer.train, "where")
+def _where_context(config: BeliefConfig, data: Data, *, plain: bool) -> tuple[Sensor, tuple]:
+    own, *others = training_sources(config, data, "where", plain=plain)
     disc = isinstance(own, VariedDisplays) and own.displays.disc
-    lessons = Lesson(own, 0.55, 0.7 if disc else 1.0), Lesson(rectangles, 0.05, 1.0)
-    sensor, lessons = jax.device_put((build_sensor(config), lessons))
+    lessons = Lesson(own, 0.55, 0.7 if disc else 1.0), *(Lesson(s, 0.05, 1.0) for s in others)
+    return jax.device_put((build_sensor(config), lessons))
+
+
+def train_belief(trainer: Trainer, config: BeliefConfig, weights: dict[str, Any]) -> dict[str, Any]:
+    """Train What, then Where, then both with plain backgrounds among the rest."""
+    data, where = trainer.train, weights["where"]
+    of_what, of_where = partial(what_loss, config=config), partial(where_loss, config=config)
+    sources = training_sources(config, data, "what", plain=False)
+    what = trainer.fit("what", weights["what"], of_what, sources, config.what)
+
+    sensor, lessons = _where_context(config, data, plain=False)
     if trainer.from_nothing:
         sample = jax.jit(jax.vmap(_looks, (0, None, None)))
         keys = jax.random.split(trainer.key("calibration"), (CALIBRATION_BATCHES, 64))
         where.calibrate(jnp.concatenate([sample(k, sensor, lessons[0])[0] for k in keys]))
-    loss = partial(where_loss, config=config)
-    return trainer.fit("where", where, loss, (sensor, lessons), config.where)
+    where = trainer.fit("where", where, of_where, (sensor, lessons), config.where)
+    if isinstance(data, Scenes) or data.masks is not None:
+        return {"what": what, "where": where}
 
+    def of_both(key: PRNGKeyArray, networks: dict, contexts: tuple, progress: Array) -> dict:
+        what_key, where_key = jax.random.split(key)
+        reading = of_what(what_key, networks["what"], contexts[0], progress)
+        placing = of_where(where_key, networks["where"], contexts[1], progress)
+        return reading | {"loss": reading["loss"].mean() + placing["loss"].mean()}
 
-def train_belief(trainer: Trainer, config: BeliefConfig, weights: dict[str, Any]) -> dict[str, Any]:
-    """Run both stages."""
-    return {
-        "what": train_what(trainer, config, weights["what"]),
-        "where": train_where(trainer, config, weights["where"]),
-    }
+    contexts = (
+        training_sources(config, data, "what", plain=True),
+        _where_context(config, data, plain=True),
+    )
+    return trainer.fit("plain", {"what": what, "where": where}, of_both, contexts, config.plain)

@@ -161,7 +161,7 @@ def fit(
                 if not (finite and np.isfinite(means["loss"])):
                     raise FoveaError(
                         f"The loss of {name} turned NaN or infinite by step {step}. Any earlier "
-                        "checkpoint is kept. Train again with a lower learning rate."
+                        "checkpoint is kept. Try a lower learning rate, in another folder."
                     )
                 log.append({"step": step, **means})
             progress(name, step, config.steps, f"loss {log[-1]['loss']:.3f}" if log else "")

@@ -8,8 +8,9 @@ from pathlib import Path
 import jax
 
 from fovea_jax.agents.model import Model, assemble, initial_weights
-from fovea_jax.config import Config, PaperConfig, RetinotopicConfig
+from fovea_jax.config import BeliefConfig, Config, PaperConfig, RetinotopicConfig
 from fovea_jax.data.load import checksum, load_data
+from fovea_jax.errors import FoveaError
 from fovea_jax.progress import Progress, silent
 from fovea_jax.storage.models import load_model, save_model
 from fovea_jax.storage.runs import MODEL_FILE, open_run
@@ -29,6 +30,8 @@ def train(
         check_transfer(config, source)
     data = load_data(config)
     classes, channels = data.classes, data.channels
+    if len(classes) < 2 and not isinstance(config, BeliefConfig):
+        raise FoveaError("This preset needs two or more classes. To find just one, use `quick`.")
     validation = partial(load_data, config, "validation", channels=channels)
     with nullcontext() if out is None else open_run(Path(out), config, checksum(data)) as run:
         if run and (run.folder / MODEL_FILE).exists():
