@@ -134,7 +134,7 @@ def test_plain_pictures_are_empty_unless_a_digit_is_on_them(belief, digits):
 
 def test_a_crowded_scene_gets_the_saccades_it_needs(belief, digits):
     picture = digits.images[:16, ..., 0].reshape(4, 4, 28, 28).swapaxes(1, 2).reshape(112, 112)
-    result, _ = fj.search_images(belief, [picture, picture], many=True)
+    result, _ = fj.search_images(belief, [np.pad(picture, 8)] * 2, many=True)
     assert len(result.targets) >= 14
 
 

@@ -60,7 +60,8 @@ def with_channels(pixels: np.ndarray, channels: int) -> Float[np.ndarray, "heigh
 def read_image(path: str | Path) -> Float[np.ndarray, "height width channels"]:
     """A picture's first frame, the way up that a viewer shows it, with alpha if it has any."""
     try:
-        with Image.open(path, formats=FORMATS) as file:
+        # Given a path, Pillow maps a plain TIFF into memory, and garbles it if it is to be turned.
+        with Path(path).open("rb") as stream, Image.open(stream, formats=FORMATS) as file:
             _check_size(*file.size)
             image = ImageOps.exif_transpose(file)
             if not image.mode.startswith(("I", "F")):
