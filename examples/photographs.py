@@ -10,21 +10,14 @@ import skimage.data
 import sklearn.datasets
 from PIL import Image
 
-TRAINING = (
-    "astronaut",
-    "brick",
-    "camera",
-    "coins",
-    "grass",
-    "gravel",
-    "immunohistochemistry",
-    "rocket",
-)
+TRAINING = ("astronaut", "hubble_deep_field", "immunohistochemistry", "retina", "rocket")
 HELD_OUT = ("chelsea", "coffee")
 
 china, flower = sklearn.datasets.load_sample_images().images
+motorcycle = skimage.data.stereo_motorcycle()[0]
 folders = {
-    "photos": {name: getattr(skimage.data, name)() for name in TRAINING} | {"china": china},
+    "photos": {name: getattr(skimage.data, name)() for name in TRAINING}
+    | {"china": china, "motorcycle": motorcycle},
     "unseen": {name: getattr(skimage.data, name)() for name in HELD_OUT} | {"flower": flower},
 }
 for folder, photographs in folders.items():

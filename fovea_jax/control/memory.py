@@ -19,6 +19,7 @@ from fovea_jax.task import Map, Reports, Task
 RECENT_GAZES = 64
 READ_AREA = 0.25  # The share of the fovea's area that one reading speaks for.
 PERIPHERAL_GAIN = 0.03  # The worth of bringing a place into view, next to that of reading it.
+EXPLORATION_GAIN = 2.0  # The same for unseen ground, where a plain target would show at once.
 NOVELTY = 1.2  # Each centred look leaves exp(-NOVELTY) of what a place can still teach.
 
 
@@ -100,7 +101,16 @@ class MapMemory:
         in_reach = probability(_for_share(blocks.best_odds, share)).ravel()
         certainty = held * jnp.where(cued, 1, classes.max(1))
         second_look = held * (1 - certainty) * jnp.exp(-NOVELTY * candidates.weight)
-        first_look = in_reach + PERIPHERAL_GAIN * _neighbourhood_sum(unread).ravel()
+        # Squaring the unseen share favours wide open ground over slivers, such as a disc's corners.
+        around = (3 * unread_places.BLOCK * unread_places.cell_side(self.fovea)) ** 2
+        unseen = around / task.size.prod() * (_neighbourhood_sum(blocks.unseen) / 9) ** 2
+        first_look = (
+            in_reach
+            + (
+                PERIPHERAL_GAIN * _neighbourhood_sum(unread)
+                + EXPLORATION_GAIN * probability(share * unseen)
+            ).ravel()
+        )
         prospects = Prospects(
             jnp.concatenate([blocks.best_place.reshape(-1, 2), candidates.positions]),
             jnp.concatenate([in_reach, held]),

@@ -40,6 +40,8 @@ class Blocks(NamedTuple):
     odds: Float[Array, "rows columns"]
     best_odds: Float[Array, "rows columns"]
     best_place: Float[Array, "rows columns 2"]
+    unseen: Float[Array, "rows columns"]
+    """The share of the block that no look has had in view."""
 
 
 class Places(NamedTuple):
@@ -75,7 +77,7 @@ def cell_odds(
     return inside * jnp.exp(jnp.minimum(exponent, LIMIT)) * cell_side(fovea) ** 2 / task.size.prod()
 
 
-def _summarise(odds: Array, positions: Array, fovea: int) -> Blocks:
+def _summarise(odds: Array, unseen: Array, positions: Array, fovea: int) -> Blocks:
     def nearness(length: int) -> Array:
         lag = (np.arange(length) - np.arange(length)[:, None]) / (FOVEAL_REACH * CELLS_PER_FOVEA)
         return jnp.asarray(np.exp(-0.5 * lag**2) * (abs(lag) < 3), odds.dtype)
@@ -90,7 +92,7 @@ def _summarise(odds: Array, positions: Array, fovea: int) -> Blocks:
     best = jnp.take_along_axis(moments, moments[0].argmax(-1)[None, ..., None], -1)[..., 0]
     centroid = jnp.moveaxis(best[1:] / jnp.maximum(best[0], 1e-30), 0, -1)
     total = by_block(odds).sum(-1)
-    return Blocks(total, best[0] * (total > 0), centroid)
+    return Blocks(total, best[0] * (total > 0), centroid, by_block(unseen & (odds > 0)).mean(-1))
 
 
 def empty_places(task: Task, config: MemoryConfig, fovea: int) -> Places:
@@ -102,7 +104,9 @@ def empty_places(task: Task, config: MemoryConfig, fovea: int) -> Places:
     extent = jnp.clip(task.size - corners, 0, side)
     odds = extent.prod(-1) / task.size.prod()
     share = 2 * np.pi * (FOVEAL_REACH * fovea / side) ** 2
-    return Places(cells, Blocks(odds, odds * share, corners + extent / 2 - 0.5))
+    return Places(
+        cells, Blocks(odds, odds * share, corners + extent / 2 - 0.5, extent.prod(-1) / side**2)
+    )
 
 
 def update_places(
@@ -130,7 +134,8 @@ def update_places(
         jnp.maximum(old.best_weight, weight),
         jnp.maximum(old.inhibition, inhibition),
     )
-    summary = _summarise(cell_odds(new, positions, task, config, fovea), positions, fovea)
+    odds = cell_odds(new, positions, task, config, fovea)
+    summary = _summarise(odds, new.weight == 0, positions, fovea)
 
     def write(whole: Array, part: Array, top_left: tuple[Array, Array]) -> Array:
         return jax.lax.dynamic_update_slice(whole, part, (*top_left, 0)[: whole.ndim])

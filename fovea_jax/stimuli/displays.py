@@ -53,7 +53,7 @@ class ClutterDisplays(struct.PyTreeNode):
     targets: int = struct.field(pytree_node=False, default=1)
     """How many. They keep one picture's side apart, as far as there is room."""
     distortion: float = struct.field(pytree_node=False, default=0.0)
-    """The deviation of a random affine change to each target, for training."""
+    """The deviation of a random affine change to each target. It also varies photographs."""
 
     @property
     def disc(self) -> bool:
@@ -79,7 +79,13 @@ class ClutterDisplays(struct.PyTreeNode):
         pictures = pictures * shown[:, None, None, None]
         if pasted:
             image = with_pasted(
-                keys[5], config, pictures, positions, contrast, self.data.backgrounds
+                keys[5],
+                config,
+                pictures,
+                positions,
+                contrast,
+                self.data.backgrounds,
+                vary=bool(self.distortion),
             )
         else:
             image = with_ink(keys[5], config, pictures, positions, contrast)

@@ -44,14 +44,18 @@ def with_ink(
     return jnp.where(high > low, jnp.minimum((image - low) / (high - low), 1), 0.5)
 
 
-def _photograph(key: PRNGKeyArray, photos: Photos, config: DisplayConfig) -> Array:
-    item_key, corner_key, mirror_key = jax.random.split(key, 3)
+def _photograph(key: PRNGKeyArray, photos: Photos, config: DisplayConfig, vary: bool) -> Array:
+    item_key, corner_key, mirror_key, order_key, negative_key = jax.random.split(key, 5)
     item = jax.random.randint(item_key, (), 0, len(photos.sizes))
     size = jnp.asarray(photos.sizes)[item]
     room = jnp.maximum(size - jnp.array([config.width, config.height]), 0)
     corner = jax.random.randint(corner_key, (2,), 0, room + 1)
     corner += size * jax.random.bernoulli(mirror_key, shape=(2,))
-    return photos.crop(item, corner, width=config.width, height=config.height)
+    crop = photos.crop(item, corner, width=config.width, height=config.height)
+    if not vary:
+        return crop
+    crop = crop @ jax.random.permutation(order_key, jnp.eye(crop.shape[-1]))
+    return jnp.where(jax.random.bernoulli(negative_key, 0.3), 1 - crop, crop)
 
 
 def with_pasted(
@@ -61,8 +65,13 @@ def with_pasted(
     positions: Float[Array, "targets 2"],
     contrast: Float[ArrayLike, ""],
     photos: Photos | None,
+    *,
+    vary: bool,
 ) -> Float[Array, "height width channels"]:
-    """Masked pictures on a mirrored crop of a photograph, or on clutter. Contrast is opacity."""
+    """Masked pictures on a mirrored crop of a photograph, or on clutter. Contrast is opacity.
+
+    With `vary`, a photograph's channels are shuffled and perhaps inverted, so that a few go far.
+    """
     opacity = contrast * (1 if config.mixing == "opaque" else 0.5)
 
     def mix(behind: Array, picture: Array) -> Array:
@@ -71,5 +80,5 @@ def with_pasted(
     if photos is None:
         image = jnp.repeat(0.5 + clutter(key, config)[..., None], pictures.shape[3] - 1, -1)
     else:
-        image = _photograph(key, photos, config)
+        image = _photograph(key, photos, config, vary)
     return _mixed(image, pictures, positions, mix)
