@@ -8,7 +8,7 @@ demo: $(VENV)/installed-base
 	$(BIN)/fovea demo --out results/demo
 
 test: $(VENV)/installed-test
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .
