@@ -1,5 +1,7 @@
 """The belief agent's memory, fed evidence by hand."""
 
+import re
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -7,6 +9,7 @@ import pytest
 
 import fovea_jax as fj
 from fovea_jax.control.views import LogPolarView, SquareView
+from fovea_jax.evaluation.batches import Request, run_batch
 from fovea_jax.networks.belief import Whitening
 from fovea_jax.training.belief import placement_loss
 
@@ -127,3 +130,13 @@ def test_whitening_decorrelates_and_commutes_with_rotation(azimuths):
     white = np.asarray(jax.vmap(whitening)(x))
     np.testing.assert_allclose(np.cov(white.reshape(4000, -1).T), np.eye(6 * azimuths), atol=0.2)
     np.testing.assert_allclose(whitening(np.roll(x[0], 2, 1)), np.roll(white[0], 2, 1), atol=1e-4)
+
+
+def test_a_look_never_copies_the_map_of_a_large_scene(belief, digits):
+    source = fj.ClutterDisplays(digits, fj.DisplayConfig(width=1024, height=1280, disc=False))
+    indices = np.zeros(1, np.int32)
+    lowered = run_batch.lower(KEY, belief, source, Request(), indices, None, saccades=None, lanes=1)
+    computations = lowered.compile().as_text().split("\n\n")
+    inner = "".join(text for text in computations if not text.lstrip().startswith("ENTRY"))
+    assert "320,256]" in inner
+    assert not re.search(r"320,256\]\S* copy\(", inner)

@@ -117,8 +117,7 @@ def update_places(
     reach = max(evidence.view.reach, fovea)
     span = np.minimum(math.ceil(2 * reach / side) + 1, counts)
     corner = jnp.clip(((evidence.gaze + 0.5 - reach) // side).astype(int), 0, counts - span)
-    start, shape = (BLOCK * corner[1], BLOCK * corner[0]), tuple(BLOCK * span[::-1])
-    old = Cells(*(jax.lax.dynamic_slice(layer, start, shape) for layer in places.cells))
+    start, shape = BLOCK * corner[::-1], tuple(BLOCK * span[::-1])
 
     positions = cell_positions(shape, fovea, BLOCK * corner)
     ratio, visible = evidence.at(positions)
@@ -128,22 +127,20 @@ def update_places(
     read = 0.4 * jnp.exp(-((distance / (READ_RADIUS * fovea) ** 2) ** 2))
     recognised = jnp.exp(-((from_target / (TARGET_RADIUS * fovea) ** 2) ** 2))
     inhibition = LIMIT * (read + 2 * (evidence.reading.presence > 0) * recognised)
-    new = Cells(
-        old.total + weight * ratio,
-        old.weight + weight,
-        jnp.maximum(old.best_weight, weight),
-        jnp.maximum(old.inhibition, inhibition),
+    # Written before it is read: reading the old window first makes XLA copy the whole map.
+    window = jax.lax.ScatterDimensionNumbers((0, 1), (), (0, 1))
+    merges = (jax.lax.scatter_add, jax.lax.scatter_add, jax.lax.scatter_max, jax.lax.scatter_max)
+    changes = zip(merges, places.cells, (weight * ratio, weight, weight, inhibition), strict=True)
+    cells = Cells(*(merge(layer, start, new, window, mode="clip") for merge, layer, new in changes))
+    near = Cells(*(jax.lax.dynamic_slice(layer, start, shape) for layer in cells))
+    summary = _summarise(
+        cell_odds(near, positions, task, config, fovea), near.weight == 0, positions, fovea
     )
-    odds = cell_odds(new, positions, task, config, fovea)
-    summary = _summarise(odds, new.weight == 0, positions, fovea)
 
-    def write(whole: Array, part: Array, top_left: tuple[Array, Array]) -> Array:
-        return jax.lax.dynamic_update_slice(whole, part, (*top_left, 0)[: whole.ndim])
+    def write(whole: Array, part: Array) -> Array:
+        return jax.lax.dynamic_update_slice(whole, part, (corner[1], corner[0], 0)[: whole.ndim])
 
-    return Places(
-        jax.tree.map(lambda a, b: write(a, b, start), places.cells, new),
-        jax.tree.map(lambda a, b: write(a, b, (corner[1], corner[0])), places.blocks, summary),
-    )
+    return Places(cells, jax.tree.map(write, places.blocks, summary))
 
 
 def support_at(places: Places, position: Array, config: MemoryConfig, fovea: int) -> Array:
