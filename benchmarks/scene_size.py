@@ -39,12 +39,13 @@ def scan(what: Any, image: Any) -> Any:
 
 
 def costs(model: fj.Model, side: int) -> dict[str, float]:
-    """Seconds for each piece of work on one scene."""
+    """Seconds for each piece of work on one scene. Glimpses have rings out to its edge."""
     image, paper = jax.random.uniform(KEY, (side, side, 1)), fj.RetinaConfig()
     extra = math.ceil(math.log(side / 128, paper.ratio) - 0.5)
     retina = fj.build_retina(fj.RetinaConfig(rings=paper.rings + extra))
     prepare, look = jax.jit(fj.Retina.prepare), jax.jit(jax.vmap(fj.Retina.look, (None, None, 0)))
     scene, gazes = prepare(retina, image), side * jax.random.uniform(KEY, (GAZES, 2))
+    first = gazes[:1]
 
     @jax.jit
     def looks(model: fj.Model, scene: Any, carry: Any, count: int) -> Any:
@@ -56,7 +57,8 @@ def costs(model: fj.Model, side: int) -> dict[str, float]:
     start = model, prepare(model.sensor, image), fj.begin(KEY, model.agent, fj.Task.of(image))
     few, many = (seconds(lambda n=n: looks(*start, n)) for n in (LOOKS, 3 * LOOKS))
     return {
-        "glimpse, rings out to the edge": seconds(lambda: look(retina, scene, gazes)) / GAZES,
+        "one glimpse": seconds(lambda: look(retina, scene, first), at_least=2),
+        f"a glimpse in a batch of {GAZES}": seconds(lambda: look(retina, scene, gazes)) / GAZES,
         "pyramid, once": seconds(lambda: prepare(retina, image)),
         "one whole look of belief": (many - few) / (2 * LOOKS),
         "convolutional scan": seconds(lambda: jax.jit(scan)(model.agent.what, image)),
@@ -80,7 +82,7 @@ def main() -> None:
         print(f"| {side:,} |", " | ".join(f"{1000 * time:,.3f}" for time in row.values()), "|")
     print("mean saccades:", dict(zip(SIDES, counts, strict=False)))
     figure, ((times, effort),) = panels(1, 2, size=(5, 3.6))
-    for colour, marker, name in zip(COLOURS, "osD^", table[0], strict=False):
+    for colour, marker, name in zip(COLOURS, "ovsD^", table[0], strict=False):
         times.loglog(
             SIDES, [1000 * row[name] for row in table], marker=marker, color=colour, label=name
         )
