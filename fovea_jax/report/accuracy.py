@@ -80,21 +80,16 @@ def summary_figure(summary: Table) -> Figure:
     return figure
 
 
-def transformation_figure(tables: dict[str, Table]) -> Figure:
-    """Classifiers' accuracy against saccades, rotation and scale."""
-    meanings = {"plain": "", "rotation": "rotation (degrees)", "scale": "scale (times)"}
-    present = {row["condition"] for table in tables.values() for row in table}
-    conditions = [name for name in meanings if name in present]
-    figure, grid = panels(1, len(conditions), size=(3.9, 3.2))
-    for colour, (label, table) in zip(itertools.cycle(COLOURS), tables.items()):
-        last = max(row["saccades"] for row in table)
-        for axes, condition in zip(grid[0], conditions, strict=True):
-            rows = [row for row in table if row["condition"] == condition]
-            if condition == "plain":
-                _line(axes, rows, "saccades", color=colour, label=label)
-            else:
-                rows = [row for row in rows if row["saccades"] == last]
-                _line(axes, rows, "value", color=colour, label=label)
-                axes.set_xlabel(meanings[condition])
+def transformation_figure(table: Table) -> Figure:
+    """A classifier's accuracy against saccades, rotation and scale."""
+    meanings = {"rotation": "rotation (degrees)", "scale": "scale (times)"}
+    last = [row for row in table if row["saccades"] == table[-1]["saccades"]]
+    conditions = [name for name in meanings if any(row["condition"] == name for row in last)]
+    figure, grid = panels(1, 1 + len(conditions), size=(3.9, 3.2), sharey=True)
+    style = {"color": BLUE, "label": "RetinotopicNet"}
+    _line(grid[0, 0], [row for row in table if row["condition"] == "plain"], "saccades", **style)
+    for axes, name in zip(grid[0, 1:], conditions, strict=True):
+        _line(axes, [row for row in last if row["condition"] == name], "value", **style)
+        axes.set_xlabel(meanings[name])
     legend_below(figure)
     return figure

@@ -78,7 +78,7 @@ def write_classification(
 ) -> Table:
     """Write a classifier's table and figures. Return the plain rows, and each condition's worst."""
     write_csv(table, out / "accuracy.csv")
-    save_figure(transformation_figure({"RetinotopicNet": table}), out / "accuracy.png")
+    save_figure(transformation_figure(table), out / "accuracy.png")
     saccades = max(row["saccades"] for row in table)
     if pictures > 0:
         figure = patches_figure(model, source, trials=pictures, saccades=min(saccades, 8))
