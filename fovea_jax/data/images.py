@@ -78,9 +78,14 @@ def read_image(path: str | Path) -> Float[np.ndarray, "height width channels"]:
         raise FoveaError(getattr(error, "strerror", None) or f"it is damaged ({error})") from error
 
 
+def visible_entries(folder: Path) -> list[Path]:
+    """A folder's files and subfolders that are not hidden, in order of name."""
+    return sorted(p for p in folder.iterdir() if not p.name.startswith((".", "__MACOSX")))
+
+
 def visible_files(folder: Path) -> list[Path]:
     """Everything beneath a folder that is not hidden, in order of name."""
-    entries = sorted(p for p in folder.iterdir() if not p.name.startswith((".", "__MACOSX")))
+    entries = visible_entries(folder)
     return [file for p in entries for file in (visible_files(p) if p.is_dir() else [p])]
 
 

@@ -91,7 +91,7 @@ def with_classes(data: AnyData, classes: tuple[str, ...]) -> AnyData:
     if unknown := [name for name in data.classes if name.casefold() not in names]:
         raise FoveaError(
             f"The data has a class {unknown[0]!r}, but the model's classes are "
-            f" {', '.join(classes)}."
+            f"{', '.join(classes)}."
         )
     numbers = np.array([*(names.index(name.casefold()) for name in data.classes), -1], np.int32)
     return data.replace(labels=numbers[data.labels], classes=classes)

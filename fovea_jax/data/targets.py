@@ -10,7 +10,14 @@ import numpy as np
 from PIL import Image
 
 from fovea_jax.data.datasets import Dataset, Split
-from fovea_jax.data.images import SUFFIXES, image_files, split_alpha, unit_floats, with_channels
+from fovea_jax.data.images import (
+    SUFFIXES,
+    image_files,
+    split_alpha,
+    unit_floats,
+    visible_entries,
+    with_channels,
+)
 from fovea_jax.data.photos import as_bytes, held_out, read_named
 from fovea_jax.errors import FoveaError
 
@@ -36,7 +43,7 @@ def _dataset(items: Iterable[tuple[np.ndarray, int]], classes: list[str], side: 
 
 def folder_targets(folder: Path, split: Split, side: int) -> Dataset:
     """RGB targets and their masks, from one subfolder for each class."""
-    entries = [p for p in folder.iterdir() if not p.name.startswith((".", "__MACOSX"))]
+    entries = visible_entries(folder)
     # macOS and Linux spell the same accented name differently.
     classes = {unicodedata.normalize("NFC", p.name): p for p in entries if p.is_dir()}
     loose = [path for path in entries if path.suffix.lower() in SUFFIXES and path.is_file()]
