@@ -21,15 +21,15 @@ class RetinotopicState(NamedTuple):
 
     size: Int[Array, "2"]
     looks: Int[Array, ""]
-    hidden: Float[Array, " hidden"]
+    hidden: Float[Array, "turns hidden"]
 
 
 class Logits(NamedTuple):
     """The extras in this agent's decisions."""
 
-    greedy: Float[Array, "*looks classes"]
+    greedy: Float[Array, "*looks turns classes"]
     """From this look alone."""
-    aggregate: Float[Array, "*looks classes"]
+    aggregate: Float[Array, "*looks turns classes"]
     """From the RNN."""
 
 
@@ -41,10 +41,20 @@ class RetinotopicAgent(struct.PyTreeNode):
 
     network: RetinotopicNet
     grid: LogPolarConfig = struct.field(pytree_node=False)
+    upright: float = struct.field(pytree_node=False, default=0.0)
+    """The prior's share for an upright picture. The rest is spread over all turns."""
+    half_turns: bool = struct.field(pytree_node=False, default=False)
+    """Also try the turns halfway between the network's own. Training does without them."""
+
+    @property
+    def turns(self) -> int:
+        """How many turns of the picture it considers."""
+        return self.network.turns * (1 + self.half_turns)
 
     def init(self, key: PRNGKeyArray, task: Task) -> RetinotopicState:
         """An empty memory."""
-        return RetinotopicState(task.size, jnp.int32(0), jnp.zeros(len(self.network.recurrent)))
+        hidden = jnp.zeros((self.turns, len(self.network.recurrent)))
+        return RetinotopicState(task.size, jnp.int32(0), hidden)
 
     def aim(self, early: Array, gaze: Array, size: Array) -> tuple[Float[Array, "2"], Map]:
         """The spatial soft-argmax, and the softmax beneath it.
@@ -65,12 +75,15 @@ class RetinotopicAgent(struct.PyTreeNode):
         network = self.network
         early = network.early(glimpse.features)
         gaze, gaze_map = self.aim(early, glimpse.gaze, state.size)
-        description = network.describe(early)
+        views = [early, jnp.roll(early, -1, 0)][: 1 + self.half_turns]
+        description = jax.vmap(network.describe, out_axes=1)(jnp.stack(views))
+        description = description.reshape(self.turns, -1)
         hidden = network.remember(state.hidden, description)
         logits = Logits(network.classify(jax.nn.relu(description)), network.classify(hidden))
+        prior = (1 - self.upright) / self.turns + self.upright * jnp.eye(self.turns, 1)
         return RetinotopicState(state.size, state.looks + 1, hidden * (state.looks > 0)), Decision(
             gaze=gaze,
-            probabilities=jax.nn.softmax(logits.aggregate),
+            probabilities=jax.nn.softmax(logits.aggregate + jnp.log(prior), None).sum(0),
             position=gaze,
             stop=jnp.bool_(False),
             extras=logits,

@@ -15,12 +15,15 @@ from fovea_jax.config.files import (
 )
 from fovea_jax.config.models import (
     CONTROLS,
+    SCANPATH_FORMS,
     BeliefConfig,
     Config,
     Control,
     MemoryConfig,
     PaperConfig,
+    Precision,
     RetinotopicConfig,
+    ScanpathForm,
 )
 from fovea_jax.config.parts import (
     DisplayConfig,
@@ -36,6 +39,7 @@ __all__ = [
     "CONTROLS",
     "FORMAT",
     "PRESETS",
+    "SCANPATH_FORMS",
     "BeliefConfig",
     "Config",
     "Control",
@@ -45,8 +49,10 @@ __all__ = [
     "MemoryConfig",
     "PaperConfig",
     "PlacementConfig",
+    "Precision",
     "RetinaConfig",
     "RetinotopicConfig",
+    "ScanpathForm",
     "StageConfig",
     "check_format",
     "config_from_dict",

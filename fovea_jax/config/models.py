@@ -16,6 +16,7 @@ from fovea_jax.config.parts import (
     settings,
 )
 
+Precision = Literal["float32", "tensorfloat32", "bfloat16"]
 Width = Annotated[int, Field(ge=1, le=16384)]
 
 
@@ -29,6 +30,8 @@ class _Common:
     start_from: str = ""
     """A model of the same kind whose weights to start from."""
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+    precision: Precision = "float32"
+    """Of matrix products on a GPU or TPU. The other two are faster there, and round more."""
 
     @property
     def has_table(self) -> bool:
@@ -80,6 +83,8 @@ class PaperConfig(_Foveated):
     """The largest shift in What's training and in its accuracy map, in pixels."""
     map_trials: PositiveInt = 1000
     """Trials for each shift in the accuracy map."""
+    what_from: str = ""
+    """A paper model whose What and accuracy map to keep, so that only Where is trained."""
 
 
 @settings
@@ -140,7 +145,12 @@ class RetinotopicConfig(_Common):
     depth: Annotated[int, Field(ge=0, le=16)] = 3
     """How many deep convolutions."""
     invariant: bool = True
-    """Pool over angle and radius, so as to ignore rotation and scale."""
+    """Pool over the radius and try every turn, so as to read pictures at any scale and angle."""
+    upright: Share = 0.5
+    """With `invariant`, the prior's share for an upright picture. Training does not use it."""
+    periphery: bool = False
+    """For small targets in large scenes: the outer half of the radii serves only the localiser,
+    and the early layers know each radius."""
     scale_jitter: Annotated[float, Field(ge=0, lt=1)] = 0.0
     """Training pictures are scaled by up to this share."""
     flip: bool = False
@@ -162,6 +172,8 @@ class RetinotopicConfig(_Common):
 
 
 Control = Literal["no-saccade", "random", "raster", "saliency", "no-memory", "oracle"]
+ScanpathForm = Literal["csv", "pymovements", "pysaliency", "multimatch", "coco-search18"]
+SCANPATH_FORMS = get_args(ScanpathForm)
 CONTROLS = get_args(Control)
 Config = PaperConfig | BeliefConfig | RetinotopicConfig
 KINDS: dict[str, type[Config]] = {kind.agent: kind for kind in get_args(Config)}

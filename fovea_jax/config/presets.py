@@ -48,8 +48,9 @@ def _belief_uniform() -> Config:
 def _retinotopic_mnist() -> Config:
     return RetinotopicConfig(
         placement=PlacementConfig(side=36),
+        grid=LogPolarConfig(angles=64),
         scale_jitter=0.2,
-        greedy=StageConfig(steps=6000, batch=96, weight_decay=0.1),
+        greedy=StageConfig(steps=5000, batch=96, weight_decay=0.1),
         joint=StageConfig(steps=300, batch=64, learning_rate=3e-4),
     )
 
@@ -86,14 +87,16 @@ def _retinotopic_cifar10() -> Config:
 def _retinotopic_cluttered() -> Config:
     return RetinotopicConfig(
         placement=PlacementConfig(side=100, translate=True, fragments=8),
-        grid=LogPolarConfig(min_radius=1.5, max_radius=75),
+        grid=LogPolarConfig(angles=64, radii=48, min_radius=2.5, max_radius=100),
+        widths=(32, 96, 192),
         depth=2,
         invariant=False,
+        periphery=True,
         scale_jitter=0.1,
-        start_spread=40,
-        position_weight=0.5,
-        greedy=StageConfig(steps=3500, batch=96, weight_decay=0.1),
-        joint=StageConfig(steps=600, batch=64, learning_rate=8e-4),
+        start_spread=60,
+        position_weight=1.0,
+        greedy=StageConfig(steps=8000, batch=96, weight_decay=0.1),
+        joint=StageConfig(steps=2000, batch=64, learning_rate=1e-3, weight_decay=0.1),
     )
 
 

@@ -10,6 +10,7 @@ from jaxtyping import Array, Float
 from fovea_jax.networks.layers import centred, relu_init
 
 EARLY_SIDE = 16  # Of the early layer, which the localiser reads.
+DEEP_SIDE = EARLY_SIDE // 2
 
 
 class PolarConv(nnx.Module):
@@ -34,8 +35,25 @@ class PolarConv(nnx.Module):
         return self.conv(jnp.concatenate([x[:, :1], x, x[:, -1:]], 1))
 
 
+class RadialScale(nnx.Module):
+    """A gain and a bias for each radius, without which near specks and far objects look alike."""
+
+    def __init__(self, width: int) -> None:
+        self.gain = nnx.Param(jnp.zeros(EARLY_SIDE * width))
+        self.bias = nnx.Param(jnp.zeros(EARLY_SIDE * width))
+
+    def __call__(self, x: Float[Array, "16 16 width"]) -> Array:
+        # The factor lets them move as fast as the matrices do.
+        gain, bias = (4 * p[...].reshape(x.shape[1:]) for p in (self.gain, self.bias))
+        return x * (1 + gain) + bias
+
+
 class RetinotopicNet(nnx.Module):
-    """With `invariant`, the backbone pools over all angles and radii: it ignores turn and scale."""
+    """Scores each class at each turn of the picture that it considers.
+
+    With `invariant`, it pools over the radius, and reads the angles at every cyclic shift. Without
+    it there is one turn, upright. With `periphery`, the outer radii serve only the localiser.
+    """
 
     def __init__(
         self,
@@ -45,50 +63,59 @@ class RetinotopicNet(nnx.Module):
         widths: Sequence[int],
         depth: int,
         invariant: bool,
+        periphery: bool,
         classes: int,
         rngs: nnx.Rngs,
     ) -> None:
         early, late, hidden = widths
-        self.invariant = invariant
+        self.invariant, self.periphery = invariant, periphery
+        self.turns = DEEP_SIDE if invariant else 1
         stride = (patch[0] // EARLY_SIDE, patch[1] // EARLY_SIDE)
         self.stem = PolarConv(channels, early, stride, gain=0.7, rngs=rngs)
         self.second = PolarConv(early, early, rngs=rngs)
+        self.radial = nnx.List(RadialScale(early) for _ in range(3 * periphery))
         self.localiser_hidden = nnx.Linear(early, early, kernel_init=relu_init(), rngs=rngs)
         self.localiser_output = nnx.Linear(early, 1, kernel_init=relu_init(0.1), rngs=rngs)
         self.down = PolarConv(early, late, (2, 2), rngs=rngs)
         self.deep = nnx.List(PolarConv(late, late, gain=0.5, rngs=rngs) for _ in range(depth))
         self.widen = nnx.Linear(late, 2 * late, kernel_init=relu_init(), rngs=rngs)
-        self.dense = nnx.Linear(2 * late * (1 if invariant else 16), hidden, rngs=rngs)
+        self.dense = nnx.Linear(2 * late * (DEEP_SIDE if invariant else 16), hidden, rngs=rngs)
         self.norm = nnx.LayerNorm(hidden, rngs=rngs)
         self.recurrent = nnx.Param(0.7 * jnp.eye(hidden))
         self.output = nnx.Linear(hidden, classes, kernel_init=relu_init(0.2), rngs=rngs)
         self.output_norm = nnx.RMSNorm(hidden, rngs=rngs)
 
+    def _activate(self, x: Array, layer: int) -> Array:
+        return jax.nn.relu(self.radial[layer](x) if self.periphery else x)
+
     def early(self, patch: Float[Array, "angles radii channels"]) -> Float[Array, "16 16 width"]:
         """The layers that the localiser and the classifier share."""
-        return jax.nn.relu(self.second(jax.nn.relu(self.stem(centred(patch)))))
+        return self._activate(self.second(self._activate(self.stem(centred(patch)), 0)), 1)
 
     def localise(self, early: Float[Array, "16 16 width"]) -> Float[Array, "16 16"]:
         """The logits of the spatial softmax, by 1 x 1 convolutions."""
-        return self.localiser_output(jax.nn.relu(self.localiser_hidden(early)))[..., 0]
+        return self.localiser_output(self._activate(self.localiser_hidden(early), 2))[..., 0]
 
-    def describe(self, early: Float[Array, "rows columns width"]) -> Float[Array, " hidden"]:
+    def describe(self, early: Float[Array, "16 16 width"]) -> Float[Array, "turns hidden"]:
         """The rest of the backbone."""
-        x = self.down(early)
+        x = self.down(early[:, :DEEP_SIDE] if self.periphery else early)
         for conv in self.deep:
             x = x + conv(jax.nn.relu(x))
         x = jax.nn.relu(self.widen(jax.nn.relu(x)))
         if self.invariant:
             # A maximum does not care how much of the radius is blank, which changes with scale.
-            return self.norm(self.dense(x.max(1).mean(0)))
-        return self.norm(self.dense(x.reshape(4, 2, 4, 2, -1).mean((1, 3)).ravel()))
+            around = x.max(1)
+            layouts = jnp.stack([jnp.roll(around, -turn, 0) for turn in range(self.turns)])
+        else:
+            layouts = x.reshape(4, 2, 4, -1, x.shape[-1]).mean((1, 3))
+        return self.norm(self.dense(layouts.reshape(self.turns, -1)))
 
     def remember(
-        self, hidden: Float[Array, " hidden"], description: Float[Array, " hidden"]
-    ) -> Float[Array, " hidden"]:
+        self, hidden: Float[Array, "turns hidden"], description: Float[Array, "turns hidden"]
+    ) -> Float[Array, "turns hidden"]:
         """One step of the vanilla RNN."""
         return jax.nn.relu(description + hidden @ self.recurrent[...])
 
-    def classify(self, hidden: Float[Array, " hidden"]) -> Float[Array, " classes"]:
-        """Class logits."""
+    def classify(self, hidden: Float[Array, "turns hidden"]) -> Float[Array, "turns classes"]:
+        """Logits of turn and class together."""
         return self.output(self.output_norm(hidden))

@@ -5,8 +5,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
-import optax
-from jaxtyping import Array, PRNGKeyArray
+from jaxtyping import Array, Float, PRNGKeyArray
 
 from fovea_jax.agents.model import build_sensor
 from fovea_jax.agents.retinotopic import RetinotopicAgent
@@ -29,10 +28,18 @@ def training_pictures(config: RetinotopicConfig, data: Dataset) -> PlacedPicture
     return PlacedPictures(data, config.placement, scale=scale, flip=config.flip)
 
 
-def class_loss(logits: Array, label: Array) -> Array:
-    """Cross-entropy with smoothed labels."""
-    wanted = optax.smooth_labels(jax.nn.one_hot(label, logits.shape[-1]), LABEL_SMOOTHING)
-    return optax.softmax_cross_entropy(logits, wanted)
+def class_loss(logits: Float[Array, "*looks turns classes"], label: Array) -> Array:
+    """Cross-entropy with the label at the first turn, upright, smoothed.
+
+    The right class at a diagonal turn does not count against it. If it did, the network would
+    learn to tell the turns apart by the pixel grid, and fail on pictures turned by 45 degrees.
+    """
+    turns, classes = logits.shape[-2:]
+    spared = (jnp.arange(turns) % 2 == 1)[:, None] & (jnp.arange(classes) == label)
+    logits, counted = jax.lax.collapse(logits, -2), ~spared.ravel()
+    wanted = (1 - LABEL_SMOOTHING) * jax.nn.one_hot(label, len(counted))
+    wanted += LABEL_SMOOTHING * counted / counted.sum()
+    return jax.nn.logsumexp(logits, -1, where=counted) - logits @ wanted
 
 
 def _position_loss(gaze_map: Map, gaze: Array, target: Array) -> Array:
@@ -82,7 +89,7 @@ def retinotopic_loss(
     position = (_position_loss(first_map, start, target) + later.mean()) / 2
     return {
         "loss": (greedy + aggregate) / 2 + config.position_weight * position,
-        "accuracy": logits.aggregate[-1].argmax() == label,
+        "accuracy": logits.aggregate[-1].max(0).argmax() == label,
     }
 
 
