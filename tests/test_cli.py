@@ -9,7 +9,7 @@ from PIL import Image
 
 import fovea_jax as fj
 from fovea_jax.cli import main
-from fovea_jax.cli.arguments import parse
+from fovea_jax.cli.parsing import parse
 
 ROOT = Path(__file__).parents[1]
 
@@ -127,7 +127,7 @@ def test_a_mistake_exits_2_with_its_cause(arguments, cause, capsys):
 def test_flags_win_over_steps_which_win_over_the_file():
     Path("a.toml").write_text("seed = 3\n[what]\nsteps = 5\nbatch = 6\n[where]\nbatch = 8\n")
     flags = "train --where.steps 9 paper --config a.toml --steps 7 --where.batch 4 --data sample"
-    _, config = parse(flags.split())
+    config = parse(flags.split()).config
     assert (config.agent, config.seed, config.data) == ("paper", 3, "sample")
     assert (config.what.steps, config.what.batch, config.where.steps, config.where.batch) == (
         7,

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import fovea_jax as fj
-from fovea_jax.evaluation.batches import Answer, Outcome, run_batch
+from fovea_jax.evaluation.batches import run_batch
+from fovea_jax.evaluation.outcomes import Answer, Outcome
 from fovea_jax.evaluation.statistics import Tally, wilson_interval
 
 KEY = jax.random.key(5)

@@ -9,7 +9,8 @@ import pytest
 
 import fovea_jax as fj
 from fovea_jax.control.views import LogPolarView, SquareView
-from fovea_jax.evaluation.batches import Request, run_batch
+from fovea_jax.evaluation.batches import run_batch
+from fovea_jax.evaluation.outcomes import Request, Trials
 from fovea_jax.networks.belief import Whitening
 from fovea_jax.training.belief import placement_loss
 
@@ -134,8 +135,8 @@ def test_whitening_decorrelates_and_commutes_with_rotation(azimuths):
 
 def test_a_look_never_copies_the_map_of_a_large_scene(belief, digits):
     source = fj.ClutterDisplays(digits, fj.DisplayConfig(width=1024, height=1280, disc=False))
-    indices = np.zeros(1, np.int32)
-    lowered = run_batch.lower(KEY, belief, source, Request(), indices, None, saccades=None, lanes=1)
+    trials = Trials(np.zeros(1, np.int32), None)
+    lowered = run_batch.lower(KEY, belief, source, Request(), trials, saccades=None, lanes=1)
     computations = lowered.compile().as_text().split("\n\n")
     inner = "".join(text for text in computations if not text.lstrip().startswith("ENTRY"))
     assert "320,256]" in inner

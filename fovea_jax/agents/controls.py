@@ -40,6 +40,13 @@ class Oracle(struct.PyTreeNode):
         return (truth, inner), decision._replace(gaze=truth)
 
 
+def wants_truth(agent: Agent | None) -> bool:
+    """Whether this is the oracle, or wraps it as its `agent`."""
+    return isinstance(agent, Oracle) or (
+        agent is not None and wants_truth(getattr(agent, "agent", None))
+    )
+
+
 class Undirected(struct.PyTreeNode):
     """Any agent, with its saccades sent anywhere in the scene, or not made at all."""
 

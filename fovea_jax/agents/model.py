@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 from flax import nnx, struct
 from jaxtyping import PRNGKeyArray
@@ -55,10 +56,22 @@ class Model(struct.PyTreeNode):
 
     def with_confidence(self, confidence: float) -> "Model":
         """The same belief model, stopping at another confidence."""
-        if not isinstance(self.agent, BeliefAgent):
-            raise FoveaError("Only a belief model has a confidence to set.")
-        agent = self.agent.replace(stopping=Confident(confidence))
+
+        def stopping_so(agent: Any) -> Any:
+            if isinstance(agent, BeliefAgent):
+                return agent.replace(stopping=Confident(confidence))
+            if not hasattr(agent, "agent"):
+                raise FoveaError("Only a belief model has a confidence to set.")
+            return agent.replace(agent=stopping_so(agent.agent))
+
+        agent = stopping_so(self.agent)
         return self.replace(agent=agent, config=override(self.config, {"confidence": confidence}))
+
+    def is_described(self) -> bool:
+        """Whether its config would rebuild it, which is so until a part is swapped."""
+        weights = abstract_weights(self.config, len(self.classes), self.channels)
+        rebuilt = assemble(self.config, weights, classes=self.classes, channels=self.channels)
+        return jax.tree.structure(rebuilt) == jax.tree.structure(self)
 
     def weights(self) -> dict[str, Any]:
         """The agent's networks, by name."""
@@ -96,6 +109,7 @@ def initial_weights(
             widths=config.widths,
             depth=config.depth,
             invariant=config.invariant,
+            periphery=config.periphery,
             classes=classes,
             rngs=rngs,
         )
@@ -123,6 +137,13 @@ def initial_weights(
     return {"what": what, "where": where}
 
 
+def abstract_weights(config: Config, classes: int, channels: int) -> dict[str, Any]:
+    """The networks' shapes. Nothing is allocated, whatever size a config claims."""
+    return jax.eval_shape(
+        lambda: initial_weights(jax.random.key(0), config, classes=classes, channels=channels)
+    )
+
+
 def assemble(
     config: Config, weights: dict[str, Any], *, classes: tuple[str, ...], channels: int
 ) -> Model:
@@ -131,7 +152,9 @@ def assemble(
         sites = jnp.asarray(site_offsets(config.retina).reshape(-1, 2), jnp.float32)
         agent = WhatWhere(**weights, sites=sites)
     elif isinstance(config, RetinotopicConfig):
-        agent = RetinotopicAgent(**weights, grid=config.grid)
+        agent = RetinotopicAgent(
+            **weights, grid=config.grid, upright=config.upright, half_turns=config.invariant
+        )
     else:
         agent = BeliefAgent(
             **weights,

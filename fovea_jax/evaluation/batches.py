@@ -1,176 +1,123 @@
-"""Many searches at once, in batches of a fixed size."""
+"""Many searches at once, in batches of a fixed size, on every device."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray
+from jaxtyping import PRNGKeyArray
 
-from fovea_jax.agents.controls import Oracle
+from fovea_jax.agents.controls import wants_truth
 from fovea_jax.agents.model import Model
+from fovea_jax.devices import on_cpu, on_each_device, replicate
 from fovea_jax.errors import FoveaError
-from fovea_jax.loop import advance, begin, search
-from fovea_jax.sensors.base import Glimpse
+from fovea_jax.evaluation.outcomes import Outcome, Request, Trials, keep_answer
+from fovea_jax.evaluation.stopping import until_stop
+from fovea_jax.loop import Keep, keep_decision, search
 from fovea_jax.stimuli.base import Display, Source
-from fovea_jax.task import NO_CUE, Decision, Reports, Task
+from fovea_jax.task import NO_CUE, Task
 
 T = TypeVar("T")
 MAX_SACCADES = 100_000
-PIXELS_PER_SACCADE = 2500
-SACCADES_PER_REPORT = 4  # A crowded scene earns more than its size alone would get.
 MIN_LANES = 8  # Larger scenes go one by one: queueing them would copy whole maps at every look.
 QUEUE = 8  # Searches that stop by themselves wait for a lane in a queue this many times as long.
 
 
-class Answer(NamedTuple):
-    """A decision, reduced to what results need."""
+def batch_shape(pixels: int, saccades: int | None, batch: int | None = None) -> tuple[int, int]:
+    """How many trials a batch holds, and how many of them look at the same time on a device.
 
-    gaze: Float[Array, "... 2"]
-    label: Int[Array, "..."]
-    probability: Float[Array, "..."]
-    """Of that label, supposing that there is a target."""
-    presence: Float[Array, "..."]
-    position: Float[Array, "... 2"]
-
-
-class Outcome(NamedTuple):
-    """Finished searches, one row for each."""
-
-    answers: Answer
-    """Shaped (trials, looks); a search that stops by itself keeps its last look alone."""
-    reports: Reports | None
-    saccades: Int[Array, " trials"]
-    scanpath: Float[Array, "trials looks 2"]
-    """Only the first `saccades + 1` gazes count."""
-    true_labels: Int[Array, "trials targets"]
-    true_positions: Float[Array, "trials targets 2"]
-
-
-class Request(NamedTuple):
-    """What is asked in every trial of a batch."""
-
-    cue: Int[ArrayLike, ""] = NO_CUE
-    many: Bool[ArrayLike, ""] = False
-
-
-def saccade_budget(width: Any, height: Any) -> Any:
-    """The saccades allowed to a search that stops by itself: 12 at 128 x 128."""
-    return 6 + width * height // PIXELS_PER_SACCADE
-
-
-def batch_shape(pixels: int, saccades: int | None) -> tuple[int, int]:
-    """How many trials a batch holds, and how many of them look at the same time."""
+    A `batch` that is given is rounded up, so that every device has as many.
+    """
     if saccades is not None and not 0 <= saccades <= MAX_SACCADES:
         raise FoveaError(f"saccades must be from 0 to {MAX_SACCADES:,}, not {saccades}.")
-    # On a CPU the lanes' temporaries should stay in cache; an accelerator needs filling.
-    most = 64 if jax.default_backend() == "cpu" else 2048
-    lanes = max(1, min(most, most * 128**2 // pixels))
-    if saccades is not None:
-        return lanes, lanes
-    if lanes < MIN_LANES:
-        return 1, 1
-    return max(1, min(QUEUE * most, QUEUE * most * 128**2 // pixels)), max(1, lanes // 2)
+    most, devices = 64 if on_cpu() else 2048, jax.device_count()
+    each = lanes = max(1, min(most, most * 128**2 // pixels))
+    if saccades is None:
+        each, lanes = (1, 1) if lanes < MIN_LANES else (QUEUE * lanes, lanes // 2)
+    each = -(-batch // devices) if batch else each
+    return each * devices, min(lanes, each)
 
 
-def _keep(glimpse: Glimpse, decision: Decision) -> tuple[Answer, Reports | None]:
-    label, probability = decision.probabilities.argmax(), decision.probabilities.max()
-    presence = jnp.asarray(decision.presence, probability.dtype)
-    return Answer(glimpse.gaze, label, probability, presence, decision.position), decision.reports
-
-
-def set_trial(
-    key: PRNGKeyArray, model: Model, source: Source, request: Request, index: Any, item: Any = None
-) -> tuple[PRNGKeyArray, Display, Task]:
-    """A trial's search key, display and task, which depend on `key` and `index` alone."""
+def _set_up(shared: tuple, trial: Trials) -> tuple[PRNGKeyArray, Display, Task]:
+    """A trial's search key, display and task, which depend on the key and its index alone."""
+    (key, model, source, request), (index, item) = shared, trial
     display_key, search_key = jax.random.split(jax.random.fold_in(key, index))
     display = source.draw(display_key, item)
     task = Task.of(display.image, size=display.size, cue=request.cue, many=request.many)
-    if isinstance(model.agent, Oracle):
+    if wants_truth(model.agent):
         task = task.replace(truth=display.positions[0])
     return search_key, display, task
 
 
-def _fixed(model: Model, trial: Any, index: Array, item: Any, *, saccades: int) -> Outcome:
-    key, display, task = trial(index, item)
-    answers, reports = search(
-        key, model.sensor, model.agent, display.image, task, saccades=saccades, keep=_keep
-    )
-    last = jax.tree.map(lambda leaf: leaf[-1], reports)
-    count = jnp.int32(saccades)
-    return Outcome(answers, last, count, answers.gaze, display.labels, display.positions)
+def _traces(shared: tuple, trials: Trials, *, saccades: int, keep: Keep) -> tuple[Display, Any]:
+    def one(trial: Trials) -> tuple[Display, Any]:
+        (key, display, task), model = _set_up(shared, trial), shared[1]
+        looks = partial(search, key, model.sensor, model.agent, display.image, task)
+        return display, looks(saccades=saccades, keep=keep)
+
+    return jax.vmap(one)(trials)
 
 
-def _until_stop(model: Model, trial: Any, indices: Array, items: Any, lanes: int) -> Outcome:
-    """Give each look to `lanes` unfinished searches, so that finished ones cost nothing."""
-
-    def start(numbers: tuple) -> tuple:
-        key, display, task = trial(*numbers)
-        scene = model.sensor.prepare(display.image, task.size)
-        return scene, begin(key, model.agent, task), task, display.labels, display.positions
-
-    scenes, carries, tasks, *truth = jax.lax.map(start, (indices, items), batch_size=lanes)
-    budgets = saccade_budget(*tasks.size.T)
-
-    def take(tree: Any, rows: Any) -> Any:
-        return jax.tree.map(lambda leaf: leaf[rows], tree) if len(indices) > 1 else tree
-
-    def one_look(carries: Any, rows: Array) -> tuple:
-        look = partial(advance, model.sensor, model.agent, looks=1, keep=_keep)
-        return jax.vmap(look)(take(scenes, rows), take(carries, rows))
-
-    def waiting(carries: Any, kept: tuple) -> Array:
-        found = 0 if kept[1] is None else (kept[1].labels >= 0).sum((1, 2))
-        allowed = jnp.maximum(budgets, SACCADES_PER_REPORT * found)
-        return (indices >= 0) & ~carries.stopped & (carries.looks <= allowed)
-
-    def serve(state: tuple) -> tuple:
-        carries, kept, scanpaths = state
-        # Rows past the end stand for idle lanes: reads clamp them and writes drop them.
-        (rows,) = jnp.nonzero(waiting(carries, kept), size=lanes, fill_value=len(indices))
-        after, (answers, reports) = one_look(carries, rows)
-        scanpaths = scanpaths.at[rows, after.looks - 1].set(answers.gaze[:, 0], mode="drop")
-        new = after, (answers, reports)
-        if len(indices) > 1:
-            new = jax.tree.map(lambda a, b: a.at[rows].set(b, mode="drop"), (carries, kept), new)
-        return *new, scanpaths
-
-    shapes = jax.eval_shape(one_look, carries, jnp.arange(len(indices)))[1]
-    kept = jax.tree.map(jnp.zeros_like, shapes)
-    rows = 0 if kept[1] is None else kept[1].labels.shape[-1]
-    most = max(saccade_budget(*tasks.canvas), SACCADES_PER_REPORT * rows)
-    scanpaths = jnp.zeros((len(indices), most + 1, 2))
-    carries, (answers, reports), scanpaths = jax.lax.while_loop(
-        lambda state: waiting(*state[:2]).any(), serve, (carries, kept, scanpaths)
-    )
-    last = jax.tree.map(lambda leaf: leaf[:, 0], reports)
-    return Outcome(answers, last, carries.looks - 1, scanpaths, *truth)
+def _outcomes(shared: tuple, trials: Trials, *, saccades: int | None, lanes: int) -> Outcome:
+    if saccades is None:
+        return until_stop(shared[1], partial(_set_up, shared), trials, lanes=lanes)
+    shown, (answers, reports) = _traces(shared, trials, saccades=saccades, keep=keep_answer)
+    last = jax.tree.map(lambda leaf: leaf[:, -1], reports)
+    counts = jnp.full(len(shown.labels), saccades, jnp.int32)
+    return Outcome(answers, last, counts, answers.gaze, shown.labels, shown.positions)
 
 
-@partial(jax.jit, static_argnames=("saccades", "lanes"))
+@partial(jax.jit, static_argnames=("saccades", "lanes", "keep"))
 def run_batch(
     key: PRNGKeyArray,
     model: Model,
     source: Source,
     request: Request,
-    indices: Int[Array, " trials"],
-    items: Int[Array, " trials"] | None,
+    trials: Trials,
     *,
     saccades: int | None,
     lanes: int,
-) -> Outcome:
-    """Run the trials with these indices; negative ones are padding."""
-    trial = partial(set_trial, key, model, source, request)
-    if saccades is None:
-        return _until_stop(model, trial, indices, items, lanes)
-    return jax.vmap(partial(_fixed, model, trial, saccades=saccades))(indices, items)
+    keep: Keep | None = None,
+) -> Any:
+    """An outcome; or with `keep`, the displays and their traces."""
+    if keep is None:
+        work = partial(_outcomes, saccades=saccades, lanes=lanes)
+    else:
+        assert saccades is not None
+        work = partial(_traces, saccades=saccades, keep=keep)
+    with jax.default_matmul_precision(model.config.precision):
+        return on_each_device(work, (key, model, source, request), trials)
 
 
-def first_rows(outcome: Outcome, count: int) -> Outcome:
-    """An outcome on the host, without its padding."""
-    return jax.tree.map(lambda leaf: np.asarray(leaf)[:count], outcome)
+def first_rows(tree: T, count: int) -> T:
+    """A batch on the host, without its padding."""
+    return jax.tree.map(lambda leaf: np.asarray(leaf)[:count], tree)
+
+
+def _batches(
+    run: Callable[..., Any],
+    shared: tuple[PRNGKeyArray, Model, Source, Request],
+    trials: range,
+    saccades: int | None,
+    batch: int | None,
+    in_order: bool,
+) -> Iterator[Any]:
+    if not 0 <= trials.start < trials.stop < 2**31 or (batch is not None and batch < 1):
+        raise FoveaError("The numbers of trials, and of trials in a batch, must be positive.")
+    key, model, source, request = shared
+    height, width, _ = jax.eval_shape(lambda: source.draw(key)).image.shape
+    batch, lanes = batch_shape(width * height, saccades, batch)
+    run = partial(run, key, *replicate((model, source)), request, saccades=saccades, lanes=lanes)
+
+    def launch(first: int) -> tuple[Any, int]:
+        indices = np.arange(first, first + batch, dtype=np.int32)
+        indices[indices >= trials.stop] = -1
+        return run(Trials(indices, indices if in_order else None)), trials.stop - first
+
+    for result, count in ahead(map(launch, trials[::batch])):
+        yield first_rows(result, count)
 
 
 def run_trials(
@@ -189,22 +136,27 @@ def run_trials(
 
     Without `saccades`, the agent stops by itself. With `in_order`, trial i shows item i.
     """
-    if not 0 < trials < 2**31 or (batch is not None and batch < 1):
-        raise FoveaError("The numbers of trials, and of trials in a batch, must be positive.")
-    source = jax.device_put(source)
-    height, width, _ = jax.eval_shape(source.draw, key).image.shape
-    default, lanes = batch_shape(width * height, saccades)
-    batch = batch or default
-    run = partial(run_batch, key, model, source, Request(cue, many), saccades=saccades)
+    shared = key, model, source, Request(cue, many)
+    return _batches(run_batch, shared, range(trials), saccades, batch, in_order)
 
-    def launch(first: int) -> tuple[Outcome, int]:
-        indices = np.arange(first, first + batch, dtype=np.int32)
-        indices[indices >= trials] = -1
-        outcome = run(indices, indices if in_order else None, lanes=min(lanes, batch))
-        return outcome, trials - first
 
-    for outcome, count in ahead(map(launch, range(0, trials, batch))):
-        yield first_rows(outcome, count)
+def trace_trials(
+    key: PRNGKeyArray,
+    model: Model,
+    source: Source,
+    *,
+    trials: int,
+    saccades: int,
+    keep: Keep = keep_decision,
+    first: int = 0,
+    batch: int | None = None,
+) -> Iterator[tuple[Display, Any]]:
+    """The same trials as `run_trials`, from trial `first` on: batches of displays and traces.
+
+    Each new `keep` is compiled anew, so define it once.
+    """
+    run, shared = partial(run_batch, keep=keep), (key, model, source, Request())
+    return _batches(run, shared, range(first, first + trials), saccades, batch, False)
 
 
 def ahead(launched: Iterator[T]) -> Iterator[T]:

@@ -10,12 +10,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import struct
-from jaxtyping import Array, Float, Int, PRNGKeyArray
+from jaxtyping import Float, PRNGKeyArray
 
 from fovea_jax.agents.model import Model
 from fovea_jax.data.images import Input, find_inputs, stack_inputs, with_channels
+from fovea_jax.devices import replicate
 from fovea_jax.errors import FoveaError
-from fovea_jax.evaluation.batches import Outcome, Request, ahead, batch_shape, first_rows, run_batch
+from fovea_jax.evaluation.batches import ahead, batch_shape, first_rows, run_batch
+from fovea_jax.evaluation.outcomes import Outcome, Request, Trials
 from fovea_jax.stimuli.base import NO_LABEL, Display
 from fovea_jax.task import NO_CUE
 
@@ -47,25 +49,32 @@ class Result(NamedTuple):
     """Why it was unreadable."""
 
 
-class _Padded(struct.PyTreeNode):
-    """Pictures on one canvas, as a source of displays whose truth is unknown."""
-
-    images: Float[Array, "n height width channels"]
-    sizes: Int[Array, "n 2"]
+class _Given(struct.PyTreeNode):
+    """A source whose items are a padded picture and its size. Their truth is unknown."""
 
     def draw(self, key: PRNGKeyArray, item: Any = None) -> Display:
-        return Display(
-            self.images[item], self.sizes[item], jnp.zeros((1, 2)), jnp.full(1, NO_LABEL)
-        )
+        image, size = item
+        return Display(image, size, jnp.zeros((1, 2)), jnp.full(1, NO_LABEL))
 
 
-def _canvas(image: np.ndarray) -> tuple[int, int]:
-    """Sides that are powers of two, so that mixed sizes share a few compilations."""
+def canvas_shape(image: np.ndarray) -> tuple[int, int]:
+    """A (height, width) of powers of two, so that mixed sizes share a few compilations."""
     height, width = (max(SMALLEST_CANVAS, 1 << (n - 1).bit_length()) for n in image.shape[:2])
     return height, width
 
 
-def _request(model: Model, cue: str | None, many: bool) -> Request:
+def padded(pictures: Sequence[np.ndarray], rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """Pictures that share a canvas, as a stack of `rows`, and each one's (width, height)."""
+    images = np.zeros((rows, *canvas_shape(pictures[0]), pictures[0].shape[2]), np.float32)
+    sizes = np.ones((rows, 2), np.int32)
+    for row, picture in enumerate(pictures):
+        images[row, : picture.shape[0], : picture.shape[1]] = picture
+        sizes[row] = picture.shape[1::-1]
+    return images, sizes
+
+
+def make_request(model: Model, cue: str | None, many: bool) -> Request:
+    """What to ask of a model: the class named `cue`, in any letter case, and one target or all."""
     if cue is not None or many:
         model.require_belief("Several targets" if cue is None else "A cued target")
     if cue is None:
@@ -78,8 +87,15 @@ def _request(model: Model, cue: str | None, many: bool) -> Request:
     return Request(names.index(cue.casefold()), many)
 
 
+def _blank(entry: Input, picture: np.ndarray | str) -> Result:
+    """What is known before the search. A string says why the picture was unreadable."""
+    if isinstance(picture, str):
+        return Result(entry.source, entry.position, "unreadable", error=picture)
+    return Result(entry.source, entry.position, "absent")
+
+
 def _result(
-    entry: Input, outcome: Outcome, row: int, model: Model, request: Request, forced: bool
+    blank: Result, outcome: Outcome, row: int, model: Model, request: Request, forced: bool
 ) -> Result:
     _, label, probability, presence, position = (column[row, -1] for column in outcome.answers)
     if request.many and outcome.reports is not None:
@@ -94,7 +110,8 @@ def _result(
     targets = tuple(Target(model.classes[i], float(p), *at.tolist()) for i, p, at in found)
     scanpath = np.asarray(outcome.scanpath[row, : outcome.saccades[row] + 1])
     status = "found" if targets else "absent"
-    return Result(entry.source, entry.position, status, targets, 1 - float(presence), scanpath)
+    absence = 1 - float(presence)
+    return blank._replace(status=status, targets=targets, absence=absence, scanpath=scanpath)
 
 
 def _windows(inputs: Iterable[Input], channels: int, saccades: int | None) -> Iterator[list]:
@@ -103,7 +120,7 @@ def _windows(inputs: Iterable[Input], channels: int, saccades: int | None) -> It
     for index, entry in enumerate(inputs):
         try:
             picture = with_channels(entry.read(), channels)
-            height, width = _canvas(picture)
+            height, width = canvas_shape(picture)
         except FoveaError as error:
             picture, (height, width) = str(error), (SMALLEST_CANVAS, SMALLEST_CANVAS)
         window.append((index, entry, picture))
@@ -125,45 +142,39 @@ def search_inputs(
     seed: int = 0,
 ) -> Iterator[Result]:
     """Yield a result for each input, in order. An unreadable one stops none of the others."""
-    request, key = _request(model, cue, many), jax.random.key(seed)
+    request, key = make_request(model, cue, many), jax.random.key(seed)
     saccades = getattr(model.config, "saccades", None) if saccades is None else saccades
     batch_shape(1, saccades)
+    model = replicate(model)
 
     def launch(window: list) -> tuple[list, list]:
         groups, batches = defaultdict(list), []
         for index, _, picture in window:
             if not isinstance(picture, str):
-                groups[_canvas(picture)].append((index, picture))
+                groups[canvas_shape(picture)].append((index, picture))
         for (height, width), group in groups.items():
             alone = len(window) == 1 and window[0][0] == 0
-            batch, lanes = (1, 1) if alone else batch_shape(height * width, saccades)
-            images = np.zeros((batch, height, width, model.channels), np.float32)
-            sizes = np.ones((batch, 2), np.int32)
-            for row, (_, picture) in enumerate(group):
-                images[row, : picture.shape[0], : picture.shape[1]] = picture
-                sizes[row] = picture.shape[1::-1]
+            batch, lanes = batch_shape(height * width, saccades, 1 if alone else None)
             # Every picture gets the same random numbers, so its result is its own alone.
-            items = np.arange(batch, dtype=np.int32)
-            indices = np.where(items < len(group), 0, -1).astype(np.int32)
-            source = _Padded(images, sizes)  # pyright: ignore[reportArgumentType]
+            indices = np.where(np.arange(batch) < len(group), 0, -1).astype(np.int32)
+            trials = Trials(indices, padded([picture for _, picture in group], batch))
             outcome = run_batch(
-                key, model, source, request, indices, items, saccades=saccades, lanes=lanes
+                key, model, _Given(), request, trials, saccades=saccades, lanes=lanes
             )
             batches.append(([index for index, _ in group], outcome))
-        errors = [(i, entry, p if isinstance(p, str) else "") for i, entry, p in window]
-        return errors, batches
+        return [(index, _blank(entry, picture)) for index, entry, picture in window], batches
 
     for entries, batches in ahead(map(launch, _windows(inputs, model.channels, saccades))):
         done = {}
         for indices, outcome in batches:
             outcome = first_rows(outcome, len(indices))
             done |= {index: (outcome, row) for row, index in enumerate(indices)}
-        for index, entry, error in entries:
+        for index, blank in entries:
             if index in done:
                 outcome, row = done[index]
-                yield _result(entry, outcome, row, model, request, saccades is not None)
+                yield _result(blank, outcome, row, model, request, saccades is not None)
             else:
-                yield Result(entry.source, entry.position, "unreadable", error=error)
+                yield blank
 
 
 def search_images(

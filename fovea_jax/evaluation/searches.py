@@ -57,7 +57,9 @@ def contrasts_for(displays: ClutterDisplays, contrasts: Sequence[float]) -> list
     return [*dict.fromkeys(map(float, contrasts))]
 
 
-class _Cell(NamedTuple):
+class Cell(NamedTuple):
+    """One condition of an experiment."""
+
     contrast: float | str | None
     eccentricity: float | None
     source: Any
@@ -65,7 +67,9 @@ class _Cell(NamedTuple):
     """Cells that share it show the same targets in the same clutter."""
 
 
-def _cells(displays: ClutterDisplays, contrasts: Sequence, eccentricities: Sequence) -> list[_Cell]:
+def cells_for(
+    displays: ClutterDisplays, contrasts: Sequence, eccentricities: Sequence
+) -> list[Cell]:
     """Each contrast at each eccentricity, then as many empty displays as one contrast has."""
     config, side = displays.config, displays.data.images.shape[1]
     limit = (min(config.width, config.height) - side) // 2
@@ -75,7 +79,7 @@ def _cells(displays: ClutterDisplays, contrasts: Sequence, eccentricities: Seque
         raise FoveaError(f"Eccentricities must be from 0 to {limit}, or targets leave the display.")
     shown = [(c, displays.replace(contrast=c)) for c in contrasts_for(displays, contrasts)]
     return [
-        _Cell(contrast, radius and round(radius, 2), source.replace(eccentricity=radius), stream)
+        Cell(contrast, radius and round(radius, 2), source.replace(eccentricity=radius), stream)
         for contrast, source in [*shown, ("empty", displays.replace(contrast=0.0, absent=1.0))]
         for stream, radius in enumerate(radii or [None])
     ]
@@ -102,11 +106,11 @@ def evaluate(
     """
     displays = displays_for(model, data, display)
     if isinstance(displays, ClutterDisplays):
-        cells, real = _cells(displays, contrasts, eccentricities), False
+        cells, real = cells_for(displays, contrasts, eccentricities), False
     elif len(contrasts) or len(eccentricities):
         raise FoveaError("Real scenes have no contrasts or eccentricities to choose.")
     else:
-        cells, real = [_Cell(None, None, displays, 0)], True
+        cells, real = [Cell(None, None, displays, 0)], True
         trials = min(trials, len(displays.data.labels))
     jobs = [(cell, saccades) for cell in cells if cell.contrast != "empty"]
     jobs += [(cell, None) for cell in cells if stopping]

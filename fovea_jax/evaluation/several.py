@@ -11,7 +11,8 @@ from fovea_jax.agents.model import Model
 from fovea_jax.config import DisplayConfig
 from fovea_jax.data.load import Data
 from fovea_jax.errors import FoveaError
-from fovea_jax.evaluation.batches import Outcome, run_trials
+from fovea_jax.evaluation.batches import run_trials
+from fovea_jax.evaluation.outcomes import Outcome
 from fovea_jax.evaluation.searches import contrasts_for, displays_for
 from fovea_jax.evaluation.statistics import Row, Table, proportion
 from fovea_jax.progress import Progress, silent

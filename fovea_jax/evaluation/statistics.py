@@ -1,12 +1,15 @@
 """Running totals of trials, and the figures that follow from them."""
 
 import math
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from fovea_jax.evaluation.batches import Outcome
+from fovea_jax.errors import FoveaError
+from fovea_jax.evaluation.outcomes import Outcome
 
 Row = dict[str, Any]
 Table = list[Row]
@@ -32,6 +35,63 @@ def proportion(successes: float, trials: float, name: str = "accuracy") -> Row:
     return {"trials": int(trials), name: value, "low": low, "high": high}
 
 
+def mean_interval(values: Sequence[float] | np.ndarray, name: str) -> Row:
+    """The columns for a mean: its count of trials, its value and its 95% normal interval."""
+    mean = float(np.mean(values))
+    half = (
+        Z_95 * float(np.std(values, ddof=1)) / len(values) ** 0.5 if len(values) > 1 else math.inf
+    )
+    return {"trials": len(values), name: mean, "low": mean - half, "high": mean + half}
+
+
+def grouped(table: Table, by: Sequence[str]) -> list[tuple[Row, Table]]:
+    """Each combination of the columns `by`, in order of first appearance, and its rows."""
+    groups = defaultdict(list)
+    for row in table:
+        if missing := [name for name in by if name not in row]:
+            raise FoveaError(f"There is no column {missing[0]!r}. Use one of: {', '.join(row)}.")
+        groups[tuple(row[name] for name in by)].append(row)
+    return [(dict(zip(by, values, strict=True)), rows) for values, rows in groups.items()]
+
+
+def proportions(table: Table, column: str, *, by: Sequence[str] = ()) -> Table:
+    """The share of rows in which `column` is true, with its interval, for each group."""
+    counted = [row for row in table if row[column] is not None]
+    return [
+        group | proportion(sum(row[column] for row in rows), len(rows), column)
+        for group, rows in grouped(counted, by)
+    ]
+
+
+class Verdict(NamedTuple):
+    """One value for each trial."""
+
+    right: np.ndarray
+    located: np.ndarray
+    confidence: np.ndarray
+    shown: np.ndarray
+    """Whether the display held a target."""
+
+
+def judge(outcome: Outcome, look: int | None) -> Verdict:
+    """Score a forced answer at `look`, or with None the agent's own last word.
+
+    The class of any target shown is right.
+    """
+    _, label, confidence, presence, position = (
+        np.asarray(column)[:, -1 if look is None else look] for column in outcome.answers
+    )
+    named = label[:, None] == np.asarray(outcome.true_labels)
+    error = np.linalg.norm(position[:, None] - outcome.true_positions, axis=-1)
+    right, located = named.any(1), (named & (error <= LOCATED_WITHIN)).any(1)
+    shown = np.max(outcome.true_labels, 1) >= 0
+    if look is None:
+        found = presence > 0.5
+        right, located = np.where(found, right, ~shown), located & found
+        confidence = np.where(found, confidence * presence, 1 - presence)
+    return Verdict(right, located, confidence, shown)
+
+
 @dataclass
 class Tally:
     """Totals over trials, at one look."""
@@ -44,22 +104,9 @@ class Tally:
     overconfidence: np.ndarray = field(default_factory=lambda: np.zeros(CALIBRATION_BINS))
 
     def add(self, outcome: Outcome, look: int | None) -> None:
-        """Count a batch: a forced answer at `look`, or with None the agent's own last word.
-
-        The class of any target shown is right. A forced answer on an empty display is not counted.
-        """
-        _, label, confidence, presence, position = (
-            np.asarray(column)[:, -1 if look is None else look] for column in outcome.answers
-        )
-        named = label[:, None] == np.asarray(outcome.true_labels)
-        error = np.linalg.norm(position[:, None] - outcome.true_positions, axis=-1)
-        right, located = named.any(1), (named & (error <= LOCATED_WITHIN)).any(1)
-        shown = np.asarray(outcome.true_labels >= 0).any(1)
-        if look is None:
-            found = presence > 0.5
-            right, located = np.where(found, right, ~shown), located & found
-            confidence = np.where(found, confidence * presence, 1 - presence)
-        else:
+        """Count a batch. A forced answer on an empty display is not counted."""
+        right, located, confidence, shown = judge(outcome, look)
+        if look is not None:
             right, confidence = right[shown], confidence[shown]
         self.trials += len(right)
         self.correct += int(right.sum())

@@ -1,11 +1,13 @@
 """Whole-or-nothing writes, and the safetensors layout shared by models and checkpoints."""
 
+import errno
 import json
 import os
+import tempfile
 import uuid
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +17,7 @@ import safetensors
 import safetensors.numpy
 
 from fovea_jax.config import FORMAT, check_format
+from fovea_jax.devices import writes_files
 from fovea_jax.errors import FoveaError
 
 METADATA_KEY = "fovea_jax"
@@ -23,6 +26,10 @@ METADATA_KEY = "fovea_jax"
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A scratch path that takes the place of `path` only once it is wholly on disk."""
+    if not writes_files():
+        with tempfile.TemporaryDirectory() as folder:
+            yield Path(folder, path.name)
+        return
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".partial-{uuid.uuid4().hex[:8]}{path.suffix}")
     try:
@@ -30,8 +37,26 @@ def replacing(path: Path) -> Iterator[Path]:
         with scratch.open("rb+") as file:
             os.fsync(file.fileno())
         scratch.replace(path)
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES):
+            raise
+        raise FoveaError(
+            f"Cannot write {path} ({error.strerror}). Earlier files are unharmed: make room or "
+            "choose another folder, and run again."
+        ) from error
     finally:
-        scratch.unlink(missing_ok=True)
+        with suppress(OSError):
+            scratch.unlink()
+
+
+def check_writable(folder: Path) -> None:
+    """Make a folder, and fail now rather than after the work if it takes no files."""
+    try:
+        if writes_files():
+            folder.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise FoveaError(f"Cannot write in {folder} ({error.strerror}). Choose another.") from None
 
 
 def _named_leaves(tree: Any) -> dict[str, Any]:

@@ -3,13 +3,12 @@
 from importlib.resources import files
 from os import PathLike
 from pathlib import Path
-from typing import Any
 
 import jax
 import numpy as np
 
-from fovea_jax.agents.model import Model, assemble, initial_weights
-from fovea_jax.config import Config, config_from_dict, config_to_dict
+from fovea_jax.agents.model import Model, abstract_weights, assemble
+from fovea_jax.config import config_from_dict, config_to_dict
 from fovea_jax.errors import FoveaError
 from fovea_jax.storage.files import read_header, read_tree, reading, write_tree
 from fovea_jax.storage.runs import MODEL_FILE
@@ -24,13 +23,11 @@ def shipped_models() -> list[str]:
 
 def save_model(model: Model, path: str | PathLike[str], *, half: bool = False) -> None:
     """Save a model's weights, config and class names; with `half`, as float16."""
-    weights = model.weights()
-    expected = _shapes(model.config, len(model.classes), model.channels)
-    rebuilt = assemble(model.config, expected, classes=model.classes, channels=model.channels)
-    if jax.tree.structure(rebuilt) != jax.tree.structure(model):
+    if not model.is_described():
         raise FoveaError(
             "Only a model that its config describes can be saved. Save it before swapping parts."
         )
+    weights = model.weights()
     if half:
         weights = jax.tree.map(lambda leaf: np.asarray(leaf, np.float16), weights)
     header = {
@@ -67,12 +64,5 @@ def load_model(name: str | PathLike[str] = "belief") -> Model:
     with reading(path):
         config = config_from_dict(header["config"])
         classes, channels = tuple(map(str, header["classes"])), int(header["channels"])
-        weights = read_tree(path, _shapes(config, len(classes), channels), header)
+        weights = read_tree(path, abstract_weights(config, len(classes), channels), header)
     return assemble(config, weights, classes=classes, channels=channels)
-
-
-def _shapes(config: Config, classes: int, channels: int) -> dict[str, Any]:
-    """Abstract weights: nothing is allocated, whatever size a header claims."""
-    return jax.eval_shape(
-        lambda: initial_weights(jax.random.key(0), config, classes=classes, channels=channels)
-    )

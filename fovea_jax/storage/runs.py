@@ -12,8 +12,16 @@ from typing import Any, NamedTuple
 import filelock
 
 from fovea_jax.config import FORMAT, Config, config_to_toml, differences, read_config
+from fovea_jax.devices import from_writer, writes_files
 from fovea_jax.errors import FoveaError
-from fovea_jax.storage.files import read_header, read_tree, reading, replacing, write_tree
+from fovea_jax.storage.files import (
+    check_writable,
+    read_header,
+    read_tree,
+    reading,
+    replacing,
+    write_tree,
+)
 
 MODEL_FILE = "model.safetensors"
 LIBRARIES = ("fovea-jax", "jax", "jaxlib", "flax", "optax", "numpy")
@@ -63,6 +71,13 @@ class Run(NamedTuple):
         return None
 
 
+def resume(run: Run | None, stage: str, start: Any) -> Checkpoint:
+    """Where a stage stands: at its newest checkpoint, or else at `start`. All processes agree."""
+    step, state, metrics = (run and run.restore(stage, start)) or Checkpoint(0, start, [])
+    step, state = from_writer((step, state))
+    return Checkpoint(int(step), state, metrics)
+
+
 def _has_results(folder: Path) -> bool:
     return (folder / MODEL_FILE).exists() or any((folder / "checkpoints").glob("[!.]*"))
 
@@ -96,19 +111,30 @@ def _check_same(folder: Path, config: Config, data_checksum: str) -> None:
 
 
 @contextmanager
-def open_run(folder: Path, config: Config, data_checksum: str) -> Iterator[Run]:
-    """Hold a folder for a new run, or for the same run resumed. Any other run is refused."""
-    folder.mkdir(parents=True, exist_ok=True)
+def holding(folder: Path) -> Iterator[None]:
+    """Keep other processes out of a folder, and clear away what a killed one half wrote."""
+    if not writes_files():
+        yield
+        return
+    check_writable(folder)
     try:
         lock = filelock.FileLock(folder / ".lock").acquire(blocking=False)
     except filelock.Timeout:
-        raise FoveaError(f"Another process is training in {folder}.") from None
+        raise FoveaError(f"Another process is working in {folder}.") from None
     with lock:
+        for pattern in (".partial-*", "checkpoints/.partial-*", "scores/.partial-*"):
+            for leftover in folder.glob(pattern):
+                leftover.unlink()
+        yield
+
+
+@contextmanager
+def open_run(folder: Path, config: Config, data_checksum: str) -> Iterator[Run]:
+    """Hold a folder for a new run, or for the same run resumed. Any other run is refused."""
+    with holding(folder):
         # A run that failed before its first checkpoint has nothing to lose.
         if _has_results(folder) and (folder / "record.json").exists():
             _check_same(folder, config, data_checksum)
         else:
             _begin(folder, config, data_checksum)
-        for leftover in (folder / "checkpoints").glob(".partial-*"):
-            leftover.unlink()
         yield Run(folder)

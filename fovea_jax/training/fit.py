@@ -15,10 +15,11 @@ import optax
 from flax import nnx
 from jaxtyping import Array, PRNGKeyArray
 
+from fovea_jax import devices
 from fovea_jax.config import StageConfig
 from fovea_jax.errors import FoveaError
 from fovea_jax.progress import Progress, silent
-from fovea_jax.storage.runs import Checkpoint, Run
+from fovea_jax.storage.runs import Checkpoint, Run, resume
 
 Network = TypeVar("Network")
 Loss = Callable[[PRNGKeyArray, Any, Any, Array], dict[str, Array]]
@@ -28,6 +29,7 @@ Loss = Callable[[PRNGKeyArray, Any, Any, Array], dict[str, Array]]
 """
 
 LOG_STEPS = 50
+ACCELERATOR_CHUNK = 25  # Steps for each call, so that an accelerator never waits for the host.
 CHECKPOINT_SECONDS = 30.0
 WARM_UP = 0.03
 
@@ -67,7 +69,8 @@ def _parameters(network: Any) -> list[Array]:
     return jax.tree.leaves(nnx.state(network, nnx.Param))
 
 
-def _with_parameters(network: Network, parameters: list[Array]) -> Network:
+def with_parameters(network: Network, parameters: list[Array]) -> Network:
+    """A network with a training state's `parameters` in place of its own."""
     graph, old, constants = nnx.split(network, nnx.Param, ...)
     return nnx.merge(graph, jax.tree.unflatten(jax.tree.structure(old), parameters), constants)
 
@@ -89,10 +92,10 @@ def train_step(
     config: StageConfig,
 ) -> tuple[TrainState, dict[str, Array]]:
     """One update on a fresh batch, which depends on `key` and `step` alone."""
-    keys = jax.random.split(jax.random.fold_in(key, step), config.batch)
+    keys = devices.split(jax.random.split(jax.random.fold_in(key, step), config.batch))
 
     def batch_loss(parameters: list[Array]) -> tuple[Array, dict[str, Array]]:
-        current = _with_parameters(network, parameters)
+        current = with_parameters(network, parameters)
         each = jax.vmap(lambda key: loss(key, current, context, step / config.steps))(keys)
         metrics = jax.tree.map(jnp.mean, each)
         return metrics["loss"], metrics
@@ -102,7 +105,41 @@ def train_step(
     return TrainState(optax.apply_updates(state.parameters, updates), optimiser), metrics  # pyright: ignore[reportArgumentType]
 
 
-_train_step = jax.jit(train_step, static_argnames=("loss", "config"), donate_argnames="state")
+@partial(jax.jit, static_argnames=("loss", "config"), donate_argnames="state")
+def _steps(
+    key: PRNGKeyArray,
+    state: TrainState,
+    first: Any,
+    count: Any,
+    network: Any,
+    context: Any,
+    *,
+    loss: Loss,
+    config: StageConfig,
+) -> tuple[TrainState, dict[str, Array]]:
+    """`count` steps, and the sums of their metrics. None is one step, outside any loop."""
+    one = partial(train_step, key, network=network, context=context, loss=loss, config=config)
+    if count is None:
+        return devices.gather(one(state, first))
+
+    def add(step: Array, carry: tuple) -> tuple:
+        state, metrics = one(carry[0], step)
+        return state, jax.tree.map(jnp.add, carry[1], metrics)
+
+    zeros = jax.tree.map(jnp.zeros_like, jax.eval_shape(one, state, first)[1])
+    return devices.gather(jax.lax.fori_loop(first, first + count, add, (state, zeros)))
+
+
+def _log_row(name: str, step: int, recent: list[tuple[int, Any]], arrays: list[Array]) -> dict:
+    """The mean metrics of the recent calls, if the loss and `arrays` are finite."""
+    counts, sums = zip(*jax.device_get(recent), strict=True)
+    means = {k: float(np.sum([row[k] for row in sums]) / sum(counts)) for k in sums[0]}
+    if not all(np.isfinite(array).all() for array in (means["loss"], *arrays)):
+        raise FoveaError(
+            f"The loss of {name} turned NaN or infinite by step {step}. Any earlier "
+            "checkpoint is kept. Try a lower learning rate, in another folder."
+        )
+    return {"step": step, **means}
 
 
 @contextmanager
@@ -140,35 +177,33 @@ def fit(
     if not config.steps:
         return network
     state = jax.jit(start_training, static_argnums=1)(network, config)
-    done, state, log = (run and run.restore(name, state)) or Checkpoint(0, state, [])
-    context = jax.device_put(context)
-    update = partial(_train_step, key, network=network, context=context, loss=loss, config=config)
+    step, state, log = resume(run, name, state)
+    state, shared, context = devices.replicate((state, network, context))
+    update = partial(_steps, key, network=shared, context=context, loss=loss, config=config)
+    # On a CPU, a convolution's gradient is dozens of times slower inside a loop.
+    chunk = 1 if devices.on_cpu() else ACCELERATOR_CHUNK
     saved_at, recent = time.monotonic(), []
-    progress(name, done, config.steps, "")
+    progress(name, step, config.steps, "")
     with _deferred_signals() as caught:
-        for step in range(done + 1, config.steps + 1):
-            state, metrics = update(state, step - 1)
-            recent.append(metrics)
-            # Waiting for the step before keeps the device busy, and Ctrl-C prompt.
+        while step < config.steps:
+            count = min(chunk - step % chunk, config.steps - step)
+            state, sums = update(state, step, count if chunk > 1 else None)
+            step += count
+            recent.append((count, sums))
+            # Waiting for the call before keeps the device busy, and Ctrl-C prompt.
             jax.block_until_ready(recent[-2:-1])
-            interrupted = bool(caught)
+            interrupted = devices.in_any_process(bool(caught))
             due = interrupted or step == config.steps
             due = due or time.monotonic() - saved_at > CHECKPOINT_SECONDS
             if due or step % LOG_STEPS == 0:
-                rows, recent = jax.device_get(recent), []
-                means = {k: float(np.mean([row[k] for row in rows])) for k in metrics}
-                finite = not due or all(np.isfinite(array).all() for array in state.parameters)
-                if not (finite and np.isfinite(means["loss"])):
-                    raise FoveaError(
-                        f"The loss of {name} turned NaN or infinite by step {step}. Any earlier "
-                        "checkpoint is kept. Try a lower learning rate, in another folder."
-                    )
-                log.append({"step": step, **means})
+                log.append(_log_row(name, step, recent, state.parameters if due else []))
+                recent = []
             progress(name, step, config.steps, f"loss {log[-1]['loss']:.3f}" if log else "")
             if due:
                 saved_at = time.monotonic()
                 if run:
                     run.save(name, Checkpoint(step, state, log))
             if interrupted:
+                caught.append(signal.SIGTERM)  # For a process that was told by another.
                 break
-    return _with_parameters(network, state.parameters)
+    return with_parameters(network, devices.local(state.parameters))

@@ -18,7 +18,7 @@ from fovea_jax.sensors.colliculus import to_colliculus
 from fovea_jax.sensors.pyramid import build_scene, read_fovea
 from fovea_jax.sensors.retina import Retina
 from fovea_jax.stimuli.displays import ClutterDisplays
-from fovea_jax.storage.runs import Checkpoint
+from fovea_jax.storage.runs import Checkpoint, resume
 from fovea_jax.training.trainer import Trainer
 
 CURRICULUM_STEPS = 15
@@ -40,16 +40,24 @@ def quartets(config: PaperConfig, data: Dataset) -> ClutterDisplays:
     return ClutterDisplays(data, square, positions=positions, targets=4)
 
 
-def what_loss(
-    key: PRNGKeyArray, what: Any, displays: ClutterDisplays, progress: Array, *, config: PaperConfig
-) -> dict[str, Array]:
-    """Cross-entropy on targets whose shifts from the gaze grow as training goes on."""
+def shifted_foveas(
+    key: PRNGKeyArray, displays: ClutterDisplays, progress: Any, *, config: PaperConfig
+) -> tuple[Array, Array]:
+    """What's training inputs and their labels. Shifts from the gaze grow as training goes on."""
     key, shift_key = jax.random.split(key)
     image, _, positions, labels = displays.draw(key)
     stage = jnp.floor(progress * CURRICULUM_STEPS) / (CURRICULUM_STEPS - 1)
     shifts = stage * config.shift_deviation * jax.random.normal(shift_key, positions.shape)
     gazes = positions + jnp.round(jnp.clip(shifts, -config.max_shift, config.max_shift))
-    logits = jax.vmap(what)(_foveas(image, gazes, config))
+    return _foveas(image, gazes, config), labels
+
+
+def what_loss(
+    key: PRNGKeyArray, what: Any, displays: ClutterDisplays, progress: Array, *, config: PaperConfig
+) -> dict[str, Array]:
+    """Cross-entropy on shifted targets."""
+    foveas, labels = shifted_foveas(key, displays, progress, config=config)
+    logits = jax.vmap(what)(foveas)
     loss = optax.softmax_cross_entropy_with_integer_labels(logits, labels)
     return {"loss": loss, "accuracy": logits.argmax(1) == labels}
 
@@ -69,19 +77,18 @@ def shifted_answers(
 
 def _accuracy_map(trainer: Trainer, what: Any, config: PaperConfig) -> Array:
     name, side = "accuracy_map", 2 * config.max_shift + 1
-    start = Checkpoint(0, {"correct": jnp.zeros((side, side))}, [])
-    done, totals, _ = (trainer.run and trainer.run.restore(name, start.state)) or start
+    done, totals, _ = resume(trainer.run, name, {"correct": jnp.zeros((side, side))})
     displays = jax.device_put(
         ClutterDisplays(trainer.validation(), config.display, eccentricity=0.0)
     )
     answers = jax.jit(partial(shifted_answers, config=config))
     for trial in range(done, config.map_trials):
         right = answers(jax.random.fold_in(trainer.key(name), trial), what, displays)
-        totals = {"correct": (totals["correct"] + right).block_until_ready()}
+        totals = {"correct": jax.block_until_ready(totals["correct"] + right)}
         trainer.progress(name, trial + 1, config.map_trials, "")
         if trainer.run and (trial % 200 == 199 or trial + 1 == config.map_trials):
             trainer.run.save(name, Checkpoint(trial + 1, totals, []))
-    return totals["correct"] / config.map_trials
+    return jnp.asarray(totals["correct"]) / config.map_trials
 
 
 def true_accuracies(
@@ -131,9 +138,11 @@ def where_loss(
 
 def train_paper(trainer: Trainer, config: PaperConfig, weights: dict[str, Any]) -> dict[str, Any]:
     """Run the three stages."""
-    loss = partial(what_loss, config=config)
-    what = trainer.fit("what", weights["what"], loss, quartets(config, trainer.train), config.what)
-    accuracy_map = _accuracy_map(trainer, what, config)
+    what, accuracy_map = weights["what"], weights["accuracy_map"]
+    if not config.what_from:
+        loss, displays = partial(what_loss, config=config), quartets(config, trainer.train)
+        what = trainer.fit("what", what, loss, displays, config.what)
+        accuracy_map = _accuracy_map(trainer, what, config)
     retina = build_sensor(config)
     context = where_context(ClutterDisplays(trainer.train, config.display), retina, accuracy_map)
     if trainer.from_nothing:

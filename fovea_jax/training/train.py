@@ -7,9 +7,10 @@ from pathlib import Path
 
 import jax
 
-from fovea_jax.agents.model import Model, assemble, initial_weights
-from fovea_jax.config import BeliefConfig, Config, PaperConfig, RetinotopicConfig
+from fovea_jax.agents.model import Model, assemble
+from fovea_jax.config import BeliefConfig, Config
 from fovea_jax.data.load import checksum, load_data
+from fovea_jax.devices import from_writer, in_any_process, writes_files
 from fovea_jax.errors import FoveaError
 from fovea_jax.progress import Progress, silent
 from fovea_jax.storage.models import load_model, save_model
@@ -18,41 +19,33 @@ from fovea_jax.training.belief import train_belief
 from fovea_jax.training.paper import train_paper
 from fovea_jax.training.retinotopic import train_retinotopic
 from fovea_jax.training.trainer import Trainer
-from fovea_jax.training.transfer import check_transfer, transfer
+from fovea_jax.training.transfer import load_start
+
+STAGES = {"paper": train_paper, "belief": train_belief, "retinotopic": train_retinotopic}
 
 
 def train(
     config: Config, out: str | PathLike[str] | None = None, *, progress: Progress = silent
 ) -> Model:
     """Train a model. With `out`, keep the run in that folder, and resume it if it is there."""
-    source = load_model(config.start_from) if config.start_from else None
-    if source:
-        check_transfer(config, source)
+    start = load_start(config)
     data = load_data(config)
     classes, channels = data.classes, data.channels
     if len(classes) < 2 and not isinstance(config, BeliefConfig):
         raise FoveaError("This preset needs two or more classes. To find just one, use `quick`.")
     validation = partial(load_data, config, "validation", channels=channels)
-    with nullcontext() if out is None else open_run(Path(out), config, checksum(data)) as run:
-        if run and (run.folder / MODEL_FILE).exists():
-            return load_model(run.folder)
-        senses = channels, getattr(config, "sensor", None)
-        from_nothing = not source or senses != (
-            source.channels,
-            getattr(source.config, "sensor", None),
+    keeps = out is not None and writes_files()
+    with open_run(Path(out or ""), config, checksum(data)) if keeps else nullcontext() as run:
+        saved = load_model(run.folder) if run and (run.folder / MODEL_FILE).exists() else None
+        trainer = Trainer(
+            config.seed, data, validation, run, progress, not start.has_senses(config, channels)
         )
-        trainer = Trainer(config.seed, data, validation, run, progress, from_nothing)
-        weights = jax.jit(
-            lambda key: initial_weights(key, config, classes=len(classes), channels=channels)
-        )(trainer.key("weights"))
-        if source:
-            weights = transfer(weights, source)
-        if isinstance(config, PaperConfig):
-            weights = train_paper(trainer, config, weights)
-        elif isinstance(config, RetinotopicConfig):
-            weights = train_retinotopic(trainer, config, weights)
-        else:
-            weights = train_belief(trainer, config, weights)
+        weights = saved.weights() if saved else start.weights(trainer.key("weights"), config, data)
+        if in_any_process(saved is not None):
+            weights = jax.device_put(from_writer(weights))
+            return assemble(config, weights, classes=classes, channels=channels)
+        with jax.default_matmul_precision(config.precision):
+            weights = STAGES[config.agent](trainer, config, weights)
         model = assemble(config, weights, classes=classes, channels=channels)
         if run:
             save_model(model, run.folder / MODEL_FILE)

@@ -1,22 +1,28 @@
 """Starting from another model's weights."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array
+from jaxtyping import Array, PRNGKeyArray
 
-from fovea_jax.agents.model import Model
-from fovea_jax.config import Config, differences
+from fovea_jax.agents.model import Model, initial_weights
+from fovea_jax.config import Config, PaperConfig, differences
+from fovea_jax.data.load import Data
 from fovea_jax.errors import FoveaError
+from fovea_jax.storage.models import load_model
 
-SHAPING = ("agent", "retina.", "what_widths", "where_", "widths", "depth", "invariant")
+SHAPING = ("agent", "retina.", "what_widths", "where_", "widths", "depth", "invariant", "periphery")
+SHAPING_WHAT = ("agent", "what_widths", "fovea", "max_shift")
 
 
-def check_transfer(config: Config, source: Model) -> None:
-    """Refuse a source whose networks are built differently."""
-    if changed := [d for d in differences(source.config, config) if d.startswith(SHAPING)]:
-        raise FoveaError(f"Cannot start from {config.start_from}: its {'; '.join(changed[:3])}.")
+def _load_alike(name: str, config: Config, shaping: tuple[str, ...]) -> Model | None:
+    if not name:
+        return None
+    source = load_model(name)
+    if changed := [d for d in differences(source.config, config) if d.startswith(shaping)]:
+        raise FoveaError(f"Cannot start from {name}: its {'; '.join(changed[:3])}.")
+    return source
 
 
 def _carried(fresh: Array, trained: Array) -> Array:
@@ -39,3 +45,36 @@ def transfer(weights: dict[str, Any], source: Model) -> dict[str, Any]:
             pairs = zip(fresh, jax.tree.leaves(trained), strict=True)
             carried[name] = jax.tree.unflatten(structure, [_carried(*pair) for pair in pairs])
     return carried
+
+
+class Start(NamedTuple):
+    """The models that a config's `start_from` and `what_from` name."""
+
+    source: Model | None
+    reader: Model | None
+
+    def has_senses(self, config: Config, channels: int) -> bool:
+        """Whether Where comes from a model with the same input, whose scaling must then be kept."""
+        if not self.source or self.source.channels != channels:
+            return False
+        return not any(d.startswith("sensor") for d in differences(self.source.config, config))
+
+    def weights(self, key: PRNGKeyArray, config: Config, data: Data) -> dict[str, Any]:
+        """The networks before the first step."""
+        shape = {"classes": len(data.classes), "channels": data.channels}
+        weights = jax.jit(lambda key: initial_weights(key, config, **shape))(key)
+        if self.source:
+            weights = transfer(weights, self.source)
+        if self.reader:
+            if (self.reader.classes, self.reader.channels) != (data.classes, data.channels):
+                raise FoveaError("The model in what_from reads other classes or channels.")
+            weights = self.reader.weights() | {"where": weights["where"]}
+        return weights
+
+
+def load_start(config: Config) -> Start:
+    """Load them, and refuse any whose networks are built differently."""
+    reader = config.what_from if isinstance(config, PaperConfig) else ""
+    return Start(
+        _load_alike(config.start_from, config, SHAPING), _load_alike(reader, config, SHAPING_WHAT)
+    )

@@ -1,0 +1,107 @@
+"""Spreading batches over every device, on one host or several."""
+
+import functools
+import os
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import jax
+import numpy as np
+from jax.experimental import multihost_utils
+from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
+
+from fovea_jax.errors import FoveaError
+
+T = TypeVar("T")
+WHOLE, SPLIT = PartitionSpec(), PartitionSpec("batch")
+
+
+@functools.cache
+def _mesh() -> Mesh:
+    return jax.make_mesh((jax.device_count(),), ("batch",), axis_types=(AxisType.Auto,))
+
+
+def on_cpu() -> bool:
+    """A CPU wants work that fits its cache; an accelerator wants much of it at once."""
+    return jax.default_backend() == "cpu"
+
+
+def replicate(tree: T) -> T:
+    """Put a pytree on every device once, rather than at each call that reads it."""
+    if jax.device_count() == 1:
+        return jax.device_put(tree)
+    return jax.device_put(tree, NamedSharding(_mesh(), WHOLE))
+
+
+def local(tree: T) -> T:
+    """A replicated pytree, as arrays that this process can use by itself."""
+    return tree if jax.device_count() == 1 else jax.device_put(jax.device_get(tree))
+
+
+def _placed(tree: T, layout: PartitionSpec) -> T:
+    if jax.device_count() == 1:
+        return tree
+    return jax.lax.with_sharding_constraint(tree, NamedSharding(_mesh(), layout))
+
+
+def split(tree: T) -> T:
+    """Under `jit`, share the rows among the devices. They need not divide evenly."""
+    return _placed(tree, SPLIT)
+
+
+def gather(tree: T) -> T:
+    """Under `jit`, give every device the whole of each array."""
+    return _placed(tree, WHOLE)
+
+
+def on_each_device(function: Callable[[Any, Any], T], shared: Any, rows: Any) -> T:
+    """Under `jit`, run `function(shared, own_rows)` on each device, with no waiting for another."""
+    if jax.device_count() == 1:
+        return function(shared, rows)
+    # The check rejects any scan whose carry starts as a constant.
+    each = jax.shard_map(
+        function, mesh=_mesh(), in_specs=(WHOLE, SPLIT), out_specs=SPLIT, check_vma=False
+    )
+    return gather(each(shared, rows))
+
+
+def writes_files() -> bool:
+    """Whether this is the one process of its job that does."""
+    return jax.process_index() == 0
+
+
+def from_writer(tree: T) -> T:
+    """Every process gets the writer's arrays, so hosts need not share a disk."""
+    return tree if jax.process_count() == 1 else multihost_utils.broadcast_one_to_all(tree)
+
+
+def in_any_process(flag: bool) -> bool:
+    """Every process gets the same answer."""
+    if jax.process_count() == 1:
+        return flag
+    return bool(multihost_utils.process_allgather(np.bool_(flag)).any())
+
+
+def join_cluster() -> None:
+    """Join the job that `FOVEA_CLUSTER` names, if any: `auto`, or `HOST:PORT,COUNT,RANK`."""
+    cluster = os.environ.get("FOVEA_CLUSTER", "")
+    if not cluster:
+        return
+    # JAX's own service would swallow the SIGTERM on which training saves.
+    jax.config.update("jax_enable_preemption_service", False)
+    try:
+        if cluster.lower() == "auto":
+            return jax.distributed.initialize()
+        address, count, rank = cluster.split(",")
+        jax.distributed.initialize(
+            address,
+            int(count),
+            int(rank),
+            cluster_detection_method="deactivate",
+            coordinator_bind_address=address,
+        )
+    except ValueError as error:
+        raise FoveaError(
+            f"Cannot join FOVEA_CLUSTER={cluster} ({error}). Use HOST:PORT,COUNT,RANK, or auto "
+            "under Slurm, Open MPI or on a TPU slice."
+        ) from error

@@ -1,0 +1,16 @@
+"""The displays that a model of any kind was made for."""
+
+from fovea_jax.agents.model import Model
+from fovea_jax.config import RetinotopicConfig
+from fovea_jax.data.datasets import Dataset
+from fovea_jax.data.load import Data
+from fovea_jax.evaluation.classification import pictures_for
+from fovea_jax.evaluation.searches import displays_for
+from fovea_jax.stimuli.base import Source
+
+
+def own_source(model: Model, data: Data) -> Source:
+    """`data`, shown as the model's config describes."""
+    if isinstance(model.config, RetinotopicConfig) and isinstance(data, Dataset):
+        return pictures_for(model, data)
+    return displays_for(model, data)

@@ -1,0 +1,71 @@
+"""A batch of searches that stop by themselves, in which finished ones cost nothing."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array
+
+from fovea_jax.agents.model import Model
+from fovea_jax.evaluation.outcomes import Kept, Outcome, Trials, keep_answer
+from fovea_jax.loop import Carry, advance, begin
+
+PIXELS_PER_SACCADE = 2500
+SACCADES_PER_REPORT = 4  # A crowded scene earns more than its size alone would get.
+
+
+class _Queue(NamedTuple):
+    carries: Carry
+    kept: Kept
+    scanpaths: Array
+
+
+def saccade_budget(width: Any, height: Any) -> Any:
+    """The saccades allowed to a search that stops by itself: 12 at 128 x 128."""
+    return 6 + width * height // PIXELS_PER_SACCADE
+
+
+def until_stop(model: Model, set_up: Callable, trials: Trials, *, lanes: int) -> Outcome:
+    """Give each look to `lanes` unfinished searches."""
+    count = len(trials.indices)
+
+    def start(trial: Trials) -> tuple:
+        key, display, task = set_up(trial)
+        scene = model.sensor.prepare(display.image, task.size)
+        return scene, begin(key, model.agent, task), task, display.labels, display.positions
+
+    scenes, carries, tasks, *truth = jax.lax.map(start, trials, batch_size=lanes)
+    budgets = saccade_budget(*tasks.size.T)
+
+    def take(tree: Any, rows: Any) -> Any:
+        return jax.tree.map(lambda leaf: leaf[rows], tree) if count > 1 else tree
+
+    def one_look(carries: Carry, rows: Array) -> tuple[Carry, Kept]:
+        look = partial(advance, model.sensor, model.agent, looks=1, keep=keep_answer)
+        return jax.vmap(look)(take(scenes, rows), take(carries, rows))
+
+    def waiting(queue: _Queue) -> Array:
+        reports = queue.kept.reports
+        found = 0 if reports is None else (reports.labels >= 0).sum((1, 2))
+        allowed = jnp.maximum(budgets, SACCADES_PER_REPORT * found)
+        return ~queue.carries.stopped & (queue.carries.looks <= allowed) & (trials.indices >= 0)
+
+    def serve(queue: _Queue) -> _Queue:
+        # Rows past the end stand for idle lanes: reads clamp them and writes drop them.
+        (rows,) = jnp.nonzero(waiting(queue), size=lanes, fill_value=count)
+        after, kept = new = one_look(queue.carries, rows)
+        gazes = kept.answers.gaze[:, 0]
+        scanpaths = queue.scanpaths.at[rows, after.looks - 1].set(gazes, mode="drop")
+        if count > 1:
+            new = jax.tree.map(lambda a, b: a.at[rows].set(b, mode="drop"), queue[:2], new)
+        return _Queue(new[0], new[1], scanpaths)
+
+    _, shapes = jax.eval_shape(one_look, carries, jnp.arange(count))
+    rows = 0 if shapes.reports is None else shapes.reports.labels.shape[-1]
+    most = max(saccade_budget(*tasks.canvas), SACCADES_PER_REPORT * rows)
+    first = _Queue(carries, jax.tree.map(jnp.zeros_like, shapes), jnp.zeros((count, most + 1, 2)))
+    carries, kept, scanpaths = jax.lax.while_loop(lambda q: waiting(q).any(), serve, first)
+    last = jax.tree.map(lambda leaf: leaf[:, 0], kept.reports)
+    return Outcome(kept.answers, last, carries.looks - 1, scanpaths, *truth)
