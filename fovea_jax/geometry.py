@@ -9,6 +9,7 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Shaped
 
 from fovea_jax.config import LogPolarConfig, RetinaConfig
+from fovea_jax.errors import FoveaError
 
 
 def centre(size: Shaped[ArrayLike, "2"]) -> Float[Array, "2"]:
@@ -48,6 +49,15 @@ def squared_distance(a: Float[ArrayLike, "... 2"], b: Float[ArrayLike, "... 2"])
     """Between positions that broadcast together."""
     a, b = jnp.asarray(a), jnp.asarray(b)
     return (a[..., 0] - b[..., 0]) ** 2 + (a[..., 1] - b[..., 1]) ** 2
+
+
+def length_unit(pixels_per_degree: float | None) -> tuple[float, str]:
+    """The pixels in a unit of length, and its name: degrees if their size is given."""
+    if pixels_per_degree is None:
+        return 1.0, "pixels"
+    if not 0 < pixels_per_degree < np.inf:
+        raise FoveaError(f"Pixels per degree must be positive, not {pixels_per_degree}.")
+    return float(pixels_per_degree), "degrees"
 
 
 def log_polar_offsets(config: LogPolarConfig) -> Float[np.ndarray, "angles radii 2"]:

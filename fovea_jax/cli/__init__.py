@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import pydantic
 
-from fovea_jax.cli.arguments import parse
+from fovea_jax.cli.parsing import parse
 from fovea_jax.config import describe
 from fovea_jax.errors import FoveaError
 
@@ -15,16 +15,19 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command. The exit status is 0 on success and 2 after a user's mistake."""
     before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
-        command, config = parse(sys.argv[1:] if arguments is None else arguments)
+        parsed = parse(sys.argv[1:] if arguments is None else arguments)
         from fovea_jax.cli.commands import run
 
-        run(command, config)
+        run(parsed)
     except (FoveaError, OSError, pydantic.ValidationError) as error:
         message = describe(error) if isinstance(error, pydantic.ValidationError) else error
         print(f"fovea: {message}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
-        print("fovea: stopped. A training run resumes when it is run again.", file=sys.stderr)
+        print(
+            "fovea: stopped. A training run or a sweep resumes when it is run again.",
+            file=sys.stderr,
+        )
         return 130
     finally:
         signal.signal(signal.SIGTERM, before)

@@ -1,27 +1,12 @@
 """The commands' arguments."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
-import tyro
 from tyro.conf import Positional
 
-from fovea_jax.config import (
-    PRESETS,
-    Config,
-    Control,
-    flat_settings,
-    override,
-    preset,
-    read_config,
-    with_steps,
-)
-from fovea_jax.errors import FoveaError
-
-DEFAULT_PRESET = "quick"
+from fovea_jax.config import Control, Precision, ScanpathForm
 
 
 @dataclass(frozen=True)
@@ -82,6 +67,8 @@ class Evaluate:
     """Skip the trials in which the agent stops by itself, or the picture is transformed."""
     pictures: int = 3
     """How many single trials to draw."""
+    precision: Precision | None = None
+    """Of matrix products on a GPU or TPU; by default the model's own."""
     seed: int = 0
 
 
@@ -104,74 +91,106 @@ class Search:
     """The belief agent stops once the doubt that it could remove is below 1 - confidence."""
     draw: Path | None = None
     """A folder in which to draw each picture's scanpath."""
+    animate: bool = False
+    """Draw them as GIF animations."""
+    scanpaths: Path | None = None
+    """Also write every fixation to this file, or for multimatch this folder."""
+    scanpath_form: ScanpathForm = "csv"
+    precision: Precision | None = None
+    """Of matrix products on a GPU or TPU; by default the model's own."""
     seed: int = 0
 
 
-Command = Demo | Train | Evaluate | Search
+@dataclass(frozen=True)
+class Figures:
+    """Redraw the papers' figures from the shipped weights, with an HTML page. Works offline."""
+
+    out: Path = Path("results/figures")
+    """The folder for the figures, their tables and index.html."""
+    data: Literal["sample", "mnist"] = "sample"
+    """Whose test digits to use. `sample` is the shipped ones."""
+    trials: int = 256
+    """For each contrast and eccentricity."""
+    model: str = "belief"
+    """The model whose trials the page's viewer steps through, on its own kind of data."""
 
 
-def _changes(config: Config, flags: Sequence[str]) -> dict[str, Any]:
-    """`--a.b 1 --c 2 3` as `{"a.b": 1, "c": [2, 3]}`."""
-    current, words = flat_settings(config), {}
-    for flag in flags:
-        if flag.startswith("--"):
-            name, *value = flag[2:].split("=", 1)
-            words[name.replace("-", "_")] = value
-        elif words:
-            words[next(reversed(words))].append(flag)
-        else:
-            raise FoveaError(f"There is no preset {flag!r}. Use one of: {', '.join(PRESETS)}.")
-    changes = {}
-    for name, given in words.items():
-        if name not in current:
-            hint = "".join(f" Did you mean --{n}?" for n in get_close_matches(name, current, 1))
-            raise FoveaError(f"There is no setting --{name}.{hint}")
-        several, text = isinstance(current[name], tuple), isinstance(current[name], str)
-        if len(given) != 1 and not several:
-            raise FoveaError(f"--{name} takes one value, such as {current[name]!r}.")
-        values = [int(word) if word.isdecimal() and not text else word for word in given]
-        changes[name] = values if several else values[0]
-    return changes
+@dataclass(frozen=True)
+class Sweep:
+    """Train and score a preset for each value of some settings; run it again to resume."""
+
+    out: Path
+    """The folder for the runs, sweep.csv and the plot."""
+    vary: tuple[str, ...] = ()
+    """Settings and their values, such as retina.azimuths=12,24 where_widths=100x100,500x500."""
+    separately: bool = False
+    """Vary one setting at a time, rather than every combination."""
+    seeds: int = 1
+    """How many, counting from the config's seed."""
+    model: str | None = None
+    """Score this trained model, in place of training a preset."""
+    config: Path | None = None
+    """A TOML file of changes. Dotted flags, such as --where.steps 500, win over it."""
+    steps: int | None = None
+    """The length of each stage."""
+    trials: int = 2000
+    """For each cell and seed."""
+    after: int | None = None
+    """Force the answer after this many saccades. By default the agent stops by itself."""
+    split: Literal["validation", "test"] = "validation"
+    """A sweep chooses settings, so it keeps off the test data."""
 
 
-def _parse_train(words: list[str]) -> tuple[Train, Config]:
-    """The preset decides which other flags exist, so it is found first."""
-    is_value = [False, *(word.startswith("--") and "=" not in word for word in words)]
-    named = [i for i, w in enumerate(words) if w.lower() in PRESETS and not is_value[i]]
-    name = words.pop(named[0]) if named else DEFAULT_PRESET
-    config = preset(name)
-    if named and {"-h", "--help"} & set(words):
-        style = (tyro.conf.FlagConversionOff,)
-        tyro.cli(
-            type(config), default=config, args=["-h"], prog=f"fovea train {name}", config=style
-        )
-    command, flags = tyro.cli(
-        Train,
-        default=Train(Path("runs", name.lower())),
-        args=words,
-        prog="fovea train [PRESET]",
-        description=f"{Train.__doc__} Presets: {', '.join(PRESETS)}; by default {DEFAULT_PRESET}.",
-        return_unknown_args=True,
-    )
-    if command.config:
-        config = read_config(command.config, config)
-    if command.steps is not None:
-        config = with_steps(config, command.steps)
-    return command, override(config, _changes(config, flags))
+@dataclass(frozen=True)
+class Psychophysics:
+    """Run a model as a subject: trial tables, thresholds, saccade statistics and their plots."""
+
+    model: str = "belief"
+    """A run folder, a .safetensors file, or a shipped name."""
+    out: Path = Path("results/psychophysics")
+    """The folder for the tables and figures."""
+    data: str | None = None
+    """By default, what the model was trained on. `sample` is the shipped digits."""
+    trials: int = 200
+    """For each contrast and eccentricity."""
+    contrasts: tuple[float, ...] = ()
+    """By default seven, from 0.02 to 1."""
+    eccentricities: tuple[float, ...] = ()
+    """By default the paper's nine."""
+    saccades: int | None = None
+    """Force the answer after this many. By default the agent stops by itself."""
+    pixels_per_degree: float | None = None
+    """With it, every length given and written is in degrees. Without it, in pixels."""
+    scotoma: float | None = None
+    """The radius of a central blind spot."""
+    tunnel: float | None = None
+    """The radius beyond which nothing is seen."""
+    hemianopia: Literal["left", "right"] | None = None
+    """The blind side."""
+    motor_noise: float | None = None
+    """The deviation of a saccade's landing, as a share of its amplitude."""
+    seed: int = 0
 
 
-def parse(arguments: Sequence[str]) -> tuple[Command, Config | None]:
-    """The command, and for `train` its config."""
-    if list(arguments[:1]) == ["train"]:
-        return _parse_train(list(arguments[1:]))
-    commands = {kind.__name__.lower(): kind for kind in (Demo, Train, Evaluate, Search)}
-    command = tyro.extras.subcommand_cli_from_dict(
-        commands,
-        args=arguments,
-        prog="fovea",
-        description="Agents that see through a fovea and move their eyes to find things.",
-        config=(tyro.conf.FlagCreatePairsOff,),
-    )
-    if not 0 <= getattr(command, "seed", 0) < 2**32:
-        raise FoveaError("--seed must be from 0 to 4,294,967,295.")
-    return command, None
+@dataclass(frozen=True)
+class Replay:
+    """Lead a model along recorded fixations, and score them under its gaze policy."""
+
+    scanpaths: Positional[Path]
+    """A CSV table of image,x,y with a row for each fixation, or COCO-Search18's JSON."""
+    pictures: Path = Path()
+    """The folder that the image names are relative to."""
+    model: str = "belief"
+    """A run folder, a .safetensors file, or a shipped name."""
+    out: Path = Path("results/replay")
+    """The folder for replayed.csv and fit.csv."""
+    temperature: float | None = None
+    """Of the policy's map. By default it is fitted."""
+    lapse: float | None = None
+    """The share of fixations that fall anywhere. By default it is fitted."""
+    spread: float | None = None
+    """The scatter about each place in the map, in pixels. By default it is fitted."""
+    seed: int = 0
+
+
+Command = Demo | Train | Evaluate | Search | Figures | Sweep | Psychophysics | Replay

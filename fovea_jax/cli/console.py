@@ -8,6 +8,7 @@ import rich.table
 from rich.console import Console
 from rich.text import Text
 
+from fovea_jax.devices import writes_files
 from fovea_jax.evaluation.statistics import Table
 from fovea_jax.progress import Progress
 
@@ -23,7 +24,7 @@ class _Rate(rich.progress.ProgressColumn):
 @contextmanager
 def progress_bars() -> Iterator[Progress]:
     """A bar for each job, with its rate and time left. In a log, a line at each tenth."""
-    console = Console(stderr=True)
+    console = Console(stderr=True, quiet=not writes_files())
     bars = rich.progress.Progress(
         "{task.description}",
         rich.progress.BarColumn(20),
@@ -42,8 +43,10 @@ def progress_bars() -> Iterator[Progress]:
             bars.add_task(name, total=total, completed=done, note=note)
             tasks[name] = bars.tasks[-1]
         task = tasks[name]
+        if done < task.completed:  # A sweep runs each stage again.
+            bars.reset(task.id, total=total, note=note)
         new_tenth = 10 * done // total > 10 * task.completed // total
-        bars.update(task.id, completed=done, note=note)
+        bars.update(task.id, completed=done, total=total, note=note)
         if new_tenth and not console.is_terminal:
             console.print(bars.make_tasks_table([task]))
 
@@ -64,4 +67,4 @@ def print_table(table: Table) -> None:
 
     for row in table:
         shown.add_row(*(cell(name, row[name]) for name in names))
-    Console().print(shown)
+    Console(quiet=not writes_files()).print(shown)

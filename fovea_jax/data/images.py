@@ -113,7 +113,8 @@ def stack_inputs(source: str, stack: Sequence[np.ndarray] | np.ndarray) -> Itera
         yield Input(source, position, lambda i=position: unit_floats(np.asarray(stack[i])))
 
 
-def _open_stack(path: Path) -> np.ndarray:
+def open_stack(path: Path) -> np.ndarray:
+    """A `.npy` stack of pictures, mapped into memory."""
     try:
         stack = np.lib.format.open_memmap(path, mode="r")
     except (OSError, ValueError, SyntaxError, TokenError) as error:
@@ -137,7 +138,7 @@ def find_inputs(paths: Sequence[Path]) -> tuple[int, Iterator[Input]]:
             size, group = 1, [Input(str(path), 0, partial(read_image, path))]
             if path.suffix.lower() == ".npy":
                 try:
-                    size, group = len(_open_stack(path)), _stack_file(path)
+                    size, group = len(open_stack(path)), _stack_file(path)
                 except FoveaError as error:
                     group = [Input(str(path), 0, partial(_fail, error))]
             count += size
@@ -147,4 +148,4 @@ def find_inputs(paths: Sequence[Path]) -> tuple[int, Iterator[Input]]:
 
 def _stack_file(path: Path) -> Iterator[Input]:
     # Opened only when its turn comes, since each open stack holds a file descriptor.
-    yield from stack_inputs(str(path), _open_stack(path))
+    yield from stack_inputs(str(path), open_stack(path))

@@ -2,7 +2,7 @@
 
 import hashlib
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import jax
 import numpy as np
@@ -11,7 +11,7 @@ from fovea_jax.config import Config
 from fovea_jax.data.datasets import Dataset, Split, check_split, is_named, load_dataset
 from fovea_jax.data.images import image_files, with_channels
 from fovea_jax.data.photos import as_bytes, has_colour, held_out, pack_photos, read_named
-from fovea_jax.data.scenes import Scenes, read_marks, table_scenes
+from fovea_jax.data.scenes import Scenes, table_scenes
 from fovea_jax.data.targets import folder_targets, tfds_targets
 from fovea_jax.errors import FoveaError
 
@@ -58,19 +58,16 @@ def load_data(
     check_split(split)
     channels = channels or {"grey": 1, "rgb": 3}.get(config.colour)
     if config.has_table:
-        table = Path(config.data).expanduser()
-        channels = channels or (3 if has_colour(map(read_named, read_marks(table))) else 1)
-        return table_scenes(table, split, channels)
+        return table_scenes(Path(config.data).expanduser(), split, channels)
     data = _targets(config.data, split, config.target_side)
     if not len(data.labels):
         raise FoveaError(f"{config.data} has too few pictures for a {split} split.")
     files = _background_files(config, background_split or split)
-    if channels is None:
-        colour = has_colour([np.asarray(data.images)]) or has_colour(map(read_named, files))
-        channels = 3 if colour else 1
+    channels = channels or (3 if has_colour([np.asarray(data.images)]) else None)
+    backgrounds = pack_photos(map(read_named, files), channels) if files else None
+    channels = int(backgrounds.pixels.shape[1]) if backgrounds else channels or 1
     if data.masks is None and (files or channels == 3):
         data = data.replace(masks=_masks(np.asarray(data.images)))
-    backgrounds = pack_photos(map(read_named, files), channels) if files else None
     return data.replace(
         images=_recoloured(np.asarray(data.images), channels), backgrounds=backgrounds
     )
@@ -97,8 +94,8 @@ def with_classes(data: AnyData, classes: tuple[str, ...]) -> AnyData:
     return data.replace(labels=numbers[data.labels], classes=classes)
 
 
-def checksum(data: Data) -> str:
-    """SHA-256 of every array in the data."""
+def checksum(data: Any) -> str:
+    """SHA-256 of every array in a pytree."""
     digest = hashlib.sha256()
     for array in jax.tree.leaves(data):
         digest.update(np.ascontiguousarray(array).data)

@@ -55,17 +55,20 @@ def has_colour(pictures: Iterable[np.ndarray]) -> bool:
     return any((p[..., :1] != p[..., :3]).any() for p in pictures if p.shape[-1] >= 3)
 
 
-def pack_photos(pictures: Iterable[np.ndarray], channels: int) -> Photos:
-    """Gather pictures in [0, 1], one at a time."""
+def pack_photos(pictures: Iterable[np.ndarray], channels: int | None) -> Photos:
+    """Gather pictures in [0, 1], one at a time. Without `channels`, in RGB if any has colour."""
     blocks, sizes, total = [], [], 0
     for picture in pictures:
         total += picture.shape[0] * picture.shape[1]
         if total > MAX_PIXELS:
             raise FoveaError(f"The pictures hold over {MAX_PIXELS:,} pixels. Use fewer or smaller.")
-        blocks.append(as_bytes(with_channels(picture, channels)).reshape(-1, channels))
+        own = channels or (3 if has_colour([picture]) else 1)
+        blocks.append(as_bytes(with_channels(picture, own)).reshape(-1, own))
         sizes.append(picture.shape[1::-1])
     starts = np.cumsum([0, *map(len, blocks[:-1])], dtype=np.int32)
-    return Photos(np.concatenate(blocks), starts, np.array(sizes, np.int32))
+    most = max(block.shape[1] for block in blocks)
+    pixels = np.concatenate([np.broadcast_to(block, (len(block), most)) for block in blocks])
+    return Photos(pixels, starts, np.array(sizes, np.int32))
 
 
 def _split_of(rank: int) -> str:

@@ -1,11 +1,8 @@
 """Real scenes, labelled by a table of `image,x,y,label`."""
 
-import csv
-import io
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,10 +12,10 @@ from jaxtyping import Array, Float, Int
 
 from fovea_jax.data.datasets import Split
 from fovea_jax.data.photos import Photos, held_out, pack_photos, read_named
+from fovea_jax.data.tables import read_records
 from fovea_jax.errors import FoveaError
 
 COLUMNS = ("image", "x", "y", "label")
-NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 
 
 class Scenes(struct.PyTreeNode):
@@ -45,60 +42,17 @@ class Mark(NamedTuple):
     """The file and row, for messages."""
 
 
-def _records(path: Path) -> Iterator[tuple[str, str, dict[str, str]]]:
-    """Each row below the header that is not empty: where it is, the separator, and its cells."""
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-    except (OSError, UnicodeDecodeError) as error:
-        raise FoveaError(
-            f"Cannot read {path} ({error}). It must be a CSV file in UTF-8."
-        ) from error
-    for separator in ",;\t|":
-        header: list[str] = []
-        reader = csv.reader(
-            io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True
-        )
-        try:
-            rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader]
-        except csv.Error:
-            continue
-        for line, cells in rows:
-            names, where = [cell.lower() for cell in cells], f"{path}, row {line}"
-            if set(COLUMNS) <= set(names):
-                header = names
-                if any(header.count(name) > 1 for name in COLUMNS):
-                    raise FoveaError(f"{where}: a column's name appears twice.")
-            elif header and any(cells):
-                if any(cells[len(header) :]):
-                    raise FoveaError(f"{where} has more cells than the header: quote its commas.")
-                yield where, separator, dict(zip(header, cells + [""] * len(header), strict=False))
-        if header:
-            return
-    raise FoveaError(f"{path} has no header row with the columns {', '.join(COLUMNS)}.")
-
-
-def _number(text: str, separator: str, where: str, column: str) -> float:
-    if not NUMBER.fullmatch(text):
-        raise FoveaError(f"{where}: {column} must be a number of pixels, not {text!r}.")
-    thousands = r"\." if separator == ";" else ","
-    if re.fullmatch(rf"[1-8]{thousands}\d{{3}}", text):
-        raise FoveaError(
-            f"{where}: {column} = {text} could be thousands or a fraction. Write it without a "
-            "thousands separator, or with another number of decimals."
-        )
-    return float(text.replace(",", "."))
-
-
 def read_marks(path: Path) -> dict[Path, list[Mark]]:
     """Each picture's targets. Pictures are relative to the table; labels ignore letter case."""
     marks, spellings = defaultdict(list), {}
-    for where, separator, row in _records(path):
+    for record in read_records(path, COLUMNS):
+        where, _, row = record
         picture = (path.parent / row["image"].replace("\\", "/")).resolve()
         if not picture.is_file():
             raise FoveaError(f"{where}: there is no picture {row['image']!r} beside the table.")
         targets, label = marks[picture], unicodedata.normalize("NFC", row["label"])
         if label:
-            x, y = (_number(row[name], separator, where, name) for name in "xy")
+            x, y = map(record.number, "xy")
             mark = Mark(x, y, spellings.setdefault(label.casefold(), label), where)
             if all(mark[:3] != other[:3] for other in targets):
                 targets.append(mark)
@@ -111,8 +65,11 @@ def read_marks(path: Path) -> dict[Path, list[Mark]]:
     return dict(sorted(marks.items()))
 
 
-def table_scenes(path: Path, split: Split, channels: int) -> Scenes:
-    """A split of a table's pictures. All rows of one picture fall in the same split."""
+def table_scenes(path: Path, split: Split, channels: int | None) -> Scenes:
+    """A split of a table's pictures. All rows of one picture fall in the same split.
+
+    Without `channels`, they are RGB if any picture has colour.
+    """
     marks = read_marks(path)
     classes = sorted({mark.label for row in marks.values() for mark in row}, key=str.casefold)
     # Splitting within each class keeps rare ones in the training set.

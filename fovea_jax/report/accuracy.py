@@ -1,14 +1,14 @@
 """Accuracy tables as figures."""
 
-import itertools
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from fovea_jax.evaluation.statistics import Table
-from fovea_jax.report.style import BLUE, COLOURS, ORANGE, legend_below, panels
+from fovea_jax.evaluation.statistics import Table, grouped
+from fovea_jax.report.style import BLUE, ORANGE, draw_series, legend_below, panels, series_style
 
 MOST_PANELS = 5
 
@@ -57,39 +57,37 @@ def saccades_figure(table: Table, published: Table) -> Figure:
     return _row_of_panels(table, published, [(table[0]["contrast"], int(n)) for n in counts])
 
 
-def _line(axes: Any, rows: Table, along: str, **style: Any) -> None:
-    x, y, low, high = (np.array([r[n] for r in rows]) for n in (along, "accuracy", "low", "high"))
-    axes.plot(x, 100 * y, "o-", markersize=3, **style)
-    axes.fill_between(x, 100 * low, 100 * high, color=style["color"], alpha=0.2, linewidth=0)
-    axes.set_ylabel("accuracy (%), with 95% interval")
-    axes.spines[["top", "right"]].set_visible(False)
+def draw_accuracy(axes: Any, rows: Table, along: str, label: str, series: int, name: str) -> None:
+    """Accuracy against a column, whose axis gets this `label`, as one named series."""
+    draw_series(axes, rows, along, "accuracy", times=100, label=name, **series_style(series))
+    axes.set(xlabel=label, ylabel="accuracy (%), with 95% interval")
     if along == "saccades":
-        axes.set_xlabel("saccades")
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
 
 
 def summary_figure(summary: Table) -> Figure:
     """Accuracy against the number of saccades, at each contrast."""
-    figure, grid = panels(1, 1, size=(6, 3.4))
+    figure, ((axes,),) = panels(1, 1, size=(6, 3.4))
     forced = [row for row in summary if row["saccades"] != "auto"]
-    groups = itertools.groupby(forced, lambda row: row["contrast"])
-    for colour, (contrast, rows) in zip(itertools.cycle(COLOURS), groups):
-        label = "real scenes" if contrast is None else f"contrast {contrast:g}"
-        _line(grid[0, 0], list(rows), "saccades", color=colour, label=label)
+    for index, (group, rows) in enumerate(grouped(forced, ["contrast"])):
+        name = "real scenes" if group["contrast"] is None else f"contrast {group['contrast']:g}"
+        draw_accuracy(axes, rows, "saccades", "saccades", index, name)
     legend_below(figure)
     return figure
 
 
-def transformation_figure(table: Table) -> Figure:
-    """A classifier's accuracy against saccades, rotation and scale."""
+def transformation_figure(tables: Mapping[str, Table]) -> Figure:
+    """Some named classifiers' accuracy against saccades, rotation and scale."""
     meanings = {"rotation": "rotation (degrees)", "scale": "scale (times)"}
-    last = [row for row in table if row["saccades"] == table[-1]["saccades"]]
-    conditions = [name for name in meanings if any(row["condition"] == name for row in last)]
-    figure, grid = panels(1, 1 + len(conditions), size=(3.9, 3.2), sharey=True)
-    style = {"color": BLUE, "label": "RetinotopicNet"}
-    _line(grid[0, 0], [row for row in table if row["condition"] == "plain"], "saccades", **style)
-    for axes, name in zip(grid[0, 1:], conditions, strict=True):
-        _line(axes, [row for row in last if row["condition"] == name], "value", **style)
-        axes.set_xlabel(meanings[name])
+    present = {row["condition"] for table in tables.values() for row in table}
+    conditions = [name for name in meanings if name in present]
+    figure, (grid,) = panels(1, 1 + len(conditions), size=(3.9, 3.2), sharey=True)
+    for index, (name, table) in enumerate(tables.items()):
+        plain = [row for row in table if row["condition"] == "plain"]
+        draw_accuracy(grid[0], plain, "saccades", "saccades", index, name)
+        last = [row for row in table if row["saccades"] == table[-1]["saccades"]]
+        for axes, condition in zip(grid[1:], conditions, strict=True):
+            rows = [row for row in last if row["condition"] == condition]
+            draw_accuracy(axes, rows, "value", meanings[condition], index, name)
     legend_below(figure)
     return figure

@@ -1,5 +1,6 @@
 """An evaluation as a folder of tables and figures."""
 
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -15,6 +16,7 @@ from fovea_jax.report.accuracy import (
     summary_figure,
     transformation_figure,
 )
+from fovea_jax.report.looks import record_trial
 from fovea_jax.report.style import save_figure
 from fovea_jax.report.tables import write_csv
 from fovea_jax.report.trials import patches_figure, trial_figure
@@ -78,10 +80,11 @@ def write_classification(
 ) -> Table:
     """Write a classifier's table and figures. Return the plain rows, and each condition's worst."""
     write_csv(table, out / "accuracy.csv")
-    save_figure(transformation_figure(table), out / "accuracy.png")
+    save_figure(transformation_figure({"RetinotopicNet": table}), out / "accuracy.png")
     saccades = max(row["saccades"] for row in table)
     if pictures > 0:
-        figure = patches_figure(model, source, trials=pictures, saccades=min(saccades, 8))
+        record = partial(record_trial, model, source, saccades=min(saccades, 8), seed=0)
+        figure = patches_figure(model, [record(index=index) for index in range(pictures)])
         save_figure(figure, out / "scanpaths.png")
     last = [row for row in table if row["saccades"] == saccades and row["condition"] != "plain"]
     worst = {row["condition"]: row for row in sorted(last, key=lambda row: -row["accuracy"])}

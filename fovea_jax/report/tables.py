@@ -6,6 +6,9 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from fovea_jax.data.tables import FORMULA
 from fovea_jax.evaluation.pictures import Result
 from fovea_jax.evaluation.statistics import Row
 from fovea_jax.storage.files import replacing
@@ -14,9 +17,9 @@ SEARCH_COLUMNS = ("source", "index", "status", "label", "confidence", "saccades"
 
 
 def _cell(value: Any) -> Any:
-    if isinstance(value, str) and value.lstrip(" ").startswith(("=", "+", "-", "@", "\t", "\r")):
+    if isinstance(value, str) and FORMULA.match(value):
         return "'" + value  # A spreadsheet would otherwise run it as a formula.
-    return f"{value:.6g}" if isinstance(value, float) else value
+    return f"{value:.6g}" if isinstance(value, float | np.floating) else value
 
 
 def write_csv(

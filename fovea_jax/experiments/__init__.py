@@ -1,0 +1,1 @@
+"""Psychophysics, replayed fixations, and sweeps."""

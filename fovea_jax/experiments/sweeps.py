@@ -1,0 +1,149 @@
+"""Sweeps: accuracy for each value of some settings, and each seed."""
+
+import hashlib
+import itertools
+import json
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import jax
+
+from fovea_jax.agents.model import Model, assemble
+from fovea_jax.config import (
+    FORMAT,
+    Config,
+    RetinotopicConfig,
+    check_format,
+    differences,
+    flat_settings,
+    override,
+)
+from fovea_jax.data.datasets import Split
+from fovea_jax.data.load import checksum, load_data
+from fovea_jax.devices import in_any_process
+from fovea_jax.errors import FoveaError
+from fovea_jax.evaluation.batches import run_trials
+from fovea_jax.evaluation.sources import own_source
+from fovea_jax.evaluation.statistics import Row, Table, Tally
+from fovea_jax.progress import Progress, silent
+from fovea_jax.storage.files import reading, replacing
+from fovea_jax.storage.runs import holding
+from fovea_jax.training.train import train
+
+UNTRAINED = ("confidence", "memory.", "upright")  # Training never reads these.
+OF_A_FIXED_MODEL = (
+    *UNTRAINED,
+    "display.",
+    "placement.",
+    "precision",
+    "data",
+    "backgrounds",
+    "seed",
+)
+MOST_CELLS = 100_000
+
+
+def _points(vary: Mapping[str, Sequence], separately: bool) -> list[dict[str, Any]]:
+    if not vary or not all(len(values) and not isinstance(values, str) for values in vary.values()):
+        raise FoveaError("Name at least one setting to vary, and a list of values for each.")
+    if separately:
+        return [{name: value} for name, values in vary.items() for value in values]
+    grid = list(itertools.islice(itertools.product(*vary.values()), MOST_CELLS + 1))
+    if len(grid) > MOST_CELLS:
+        raise FoveaError(f"That grid has over {MOST_CELLS:,} cells. Vary the settings separately.")
+    return [dict(zip(vary, values, strict=True)) for values in grid]
+
+
+def _name(*identity: Any) -> str:
+    return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:12]
+
+
+def _trained(config: Config, out: Path, progress: Progress) -> tuple[Model, str]:
+    """Cells that differ only in what training never reads share one run."""
+    settings = flat_settings(config)
+    defaults = flat_settings(type(config)())
+    recipe = override(config, {n: defaults[n] for n in settings if n.startswith(UNTRAINED)})
+    # Naming it by what differs from the defaults keeps the name when a release adds a setting.
+    changed = {n: v for n, v in flat_settings(recipe).items() if v != defaults[n]}
+    run = f"runs/{_name(config.agent, changed)}"
+    return train(recipe, out / run, progress=lambda name, *rest: progress(f"  {name}", *rest)), run
+
+
+def _check_fixed(model: Model, cells: list[Config]) -> None:
+    if not model.is_described():
+        raise FoveaError("A sweep rebuilds a model from its config, so it takes no swapped parts.")
+    for change in (change for cell in cells for change in differences(model.config, cell)):
+        if not change.startswith(OF_A_FIXED_MODEL):
+            raise FoveaError(f"The model's {change}. That needs training: sweep a preset instead.")
+
+
+def _score(model: Model, out: Path, *, split: Split, trials: int, saccades: int | None) -> Row:
+    """Accuracy on the displays that the config describes, kept for when the sweep is resumed."""
+    config = model.config
+    data = load_data(config, split, channels=model.channels)
+    identity = flat_settings(config), checksum((data, model.weights())), trials, saccades
+    path = out / "scores" / f"{_name(*identity)}.json"
+    if not in_any_process(not path.exists()):
+        with reading(path):
+            kept = json.loads(path.read_text())
+            check_format(kept["format"], path)
+            return kept["score"]
+    source = own_source(model, data)
+    # A fixed picture shown twice would be the same trial, and would narrow the interval falsely.
+    once = config.has_table or isinstance(config, RetinotopicConfig)
+    saccades = getattr(config, "saccades", None) if saccades is None else saccades
+    tally, key = Tally(), jax.random.key(config.seed)
+    count = min(trials, len(data.labels)) if once else trials
+    for outcome in run_trials(key, model, source, trials=count, saccades=saccades, in_order=once):
+        tally.add(outcome, saccades)
+    score = tally.accuracy() | {"mean_saccades": tally.summary()["mean_saccades"]}
+    with replacing(path) as scratch:
+        scratch.write_text(json.dumps({"format": FORMAT, "score": score}))
+    return score
+
+
+def sweep(
+    config: Config,
+    vary: Mapping[str, Sequence],
+    out: str | PathLike[str],
+    *,
+    model: Model | None = None,
+    seeds: Sequence[int] = (0,),
+    separately: bool = False,
+    trials: int = 2000,
+    saccades: int | None = None,
+    split: Split = "validation",
+    progress: Progress = silent,
+) -> Table:
+    """Score every combination of the values in `vary`, or `separately` one setting at a time.
+
+    Each cell is trained in `out`. With a `model`, nothing is trained, and only the displays and
+    the agent's rules may differ from its config. Run again, a sweep resumes. There is a row for
+    each cell and seed; `varied` names the settings that the cell changes.
+    """
+    vary, out = {name.replace("-", "_"): values for name, values in vary.items()}, Path(out)
+    if "seed" in vary or not len(seeds) or trials < 1:
+        raise FoveaError("A sweep needs one or more trials and seeds. Seeds are not among `vary`.")
+    cells = [
+        (point, override(config, point | {"seed": seed}))
+        for point in _points(vary, separately)
+        for seed in dict.fromkeys(seeds)
+    ]
+    if groups := [name for name in vary if name not in flat_settings(config)]:
+        raise FoveaError(f"{groups[0]} is a group of settings: vary those in it.")
+    if model:
+        _check_fixed(model, [cell for _, cell in cells])
+    table = []
+    with holding(out):
+        for point, cell in cells:
+            progress("sweep", len(table), len(cells), "")
+            used, run = (model, None) if model else _trained(cell, out, progress)
+            used = assemble(cell, used.weights(), classes=used.classes, channels=used.channels)
+            settings = flat_settings(cell)
+            row = {"varied": " ".join(point)} | {name: settings[name] for name in vary}
+            score = _score(used, out, split=split, trials=trials, saccades=saccades)
+            table.append(row | {"seed": cell.seed} | score | {"run": run})
+    progress("sweep", len(table), len(cells), "")
+    return table

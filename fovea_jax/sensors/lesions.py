@@ -1,0 +1,85 @@
+"""Lesions: functions from sensor to sensor that blind part of the visual field.
+
+The blind part moves with the gaze, and shows the sensor's fill. The agent is not told of it.
+"""
+
+from collections.abc import Callable
+from typing import Any, Literal
+
+import jax
+import jax.numpy as jnp
+from flax import struct
+from jaxtyping import Array, ArrayLike, Bool, Float, Int
+
+from fovea_jax.errors import FoveaError
+from fovea_jax.geometry import pixel_grid
+from fovea_jax.sensors.base import Glimpse, Sensor
+from fovea_jax.sensors.pyramid import build_scene
+
+Blind = Callable[[Array, Array, Any], Bool[Array, "height width"]]
+"""`blind(x, y, extent)` says which offsets from the gaze, in pixels, cannot be seen."""
+
+
+class Lesioned(struct.PyTreeNode):
+    """Any sensor, behind a mask. The scene is masked and prepared anew for each look."""
+
+    sensor: Sensor
+    blind: Blind = struct.field(pytree_node=False)
+    extent: Float[ArrayLike, "..."]
+    """It is traced, so a new one needs no new compilation."""
+
+    def prepare(
+        self, image: Float[Array, "height width channels"], size: Int[Array, "2"] | None = None
+    ) -> tuple[Array, Array | None]:
+        """Keep the image as it is."""
+        return image, size
+
+    def look(self, scene: tuple[Array, Array | None], gaze: Float[Array, "2"]) -> Glimpse:
+        """The inner sensor's glimpse of what is left."""
+        (image, size), sensor = scene, self.sensor
+        # A sensor may round the gaze. Under jit, nothing else of this look is computed.
+        gaze = sensor.look(sensor.prepare(image, size), gaze).gaze
+        x, y = jnp.moveaxis(pixel_grid(*image.shape[1::-1]) - gaze, -1, 0)
+        fill = build_scene(image, size, depth=1, fill=getattr(intact(sensor), "fill", 0.5)).fill
+        seen = jnp.where(self.blind(x, y, self.extent)[..., None], fill, image)
+        return sensor.look(sensor.prepare(seen, size), gaze)
+
+
+def intact(sensor: Any) -> Any:
+    """The sensor beneath any lesions."""
+    return intact(sensor.sensor) if isinstance(sensor, Lesioned) else sensor
+
+
+def _within(x: Array, y: Array, radius: Array) -> Array:
+    return x**2 + y**2 < radius**2
+
+
+def _beyond(x: Array, y: Array, radius: Array) -> Array:
+    return ~_within(x, y, radius)
+
+
+def _to_one_side(x: Array, y: Array, sign: Array) -> Array:
+    return sign * x > 0
+
+
+def _radius(radius: Any) -> Any:
+    if not isinstance(radius, jax.core.Tracer) and not radius >= 0:  # pyright: ignore[reportAttributeAccessIssue]
+        raise FoveaError(f"A lesion's radius must be 0 or more pixels, not {radius}.")
+    return jnp.float32(radius)
+
+
+def scotoma(sensor: Sensor, *, radius: Float[ArrayLike, ""]) -> Lesioned:
+    """Blind within `radius` pixels of the gaze."""
+    return Lesioned(sensor, _within, _radius(radius))
+
+
+def tunnel_vision(sensor: Sensor, *, radius: Float[ArrayLike, ""]) -> Lesioned:
+    """Blind from `radius` pixels outwards."""
+    return Lesioned(sensor, _beyond, _radius(radius))
+
+
+def hemianopia(sensor: Sensor, *, side: Literal["left", "right"]) -> Lesioned:
+    """Blind to that side of the gaze. The column of the gaze is spared."""
+    if side not in ("left", "right"):
+        raise FoveaError(f"The blind side must be left or right, not {side!r}.")
+    return Lesioned(sensor, _to_one_side, jnp.float32(1 if side == "right" else -1))
