@@ -1,22 +1,59 @@
 """This library's side of each comparison. Each function takes a batch size and returns the work."""
 
 import functools
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
 import jax
 import numpy as np
 import optax
+import timing
+from jax.extend.core import jaxprs_in_params
 from timing import Work
 
 import fovea_jax as fj
-from fovea_jax.training.fit import start_training, train_step
 from fovea_jax.training.paper import where_context, where_loss
 from fovea_jax.training.retinotopic import retinotopic_loss
 
 KEY = jax.random.key(0)
 _model = functools.cache(fj.load_model)
+seconds = partial(timing.seconds, wait=jax.block_until_ready)
+
+
+def _products(jaxpr: Any) -> float:
+    """The floating-point operations in a program's matrix products and convolutions."""
+    total = 0.0
+    for equation in jaxpr.eqns:
+        name, settings = equation.primitive.name, equation.params
+        inner = sum(map(_products, jaxprs_in_params(settings)))
+        total += inner * (settings["length"] if name == "scan" else 1)
+        if name in ("dot_general", "conv_general_dilated"):
+            shape, numbers = equation.invars[1].aval.shape, settings["dimension_numbers"]
+            summed = numbers[0][1] if name == "dot_general" else numbers.rhs_spec[1:]
+            terms = math.prod(shape[i] for i in summed) / math.prod(
+                settings.get("lhs_dilation", ())
+            )
+            total += 2 * equation.outvars[0].aval.size * terms
+    return total
+
+
+def best(make: Callable[[int], Work], batches: Sequence[int], eager: bool) -> dict[str, Any]:
+    """The highest rate. Work that is one jitted call also has its operations for each item."""
+    rate, batch = max((batch / seconds(make(batch)), batch) for batch in batches)
+    result, work = {"rate": rate, "how": batch}, make(batch)
+    call = getattr(work, "call", work)
+    if hasattr(getattr(call, "func", None), "trace"):
+        result["flops"] = _products(call.func.trace(*call.args).jaxpr.jaxpr) / batch
+    memory = jax.local_devices()[0].memory_stats()
+    return result | ({"megabytes": memory["peak_bytes_in_use"] / 2**20} if memory else {})
+
+
+def matrix_product(side: int) -> Work:
+    """This machine's pace, in full float32."""
+    matrix = jax.random.normal(KEY, (side, side))
+    return partial(jax.jit(partial(jax.numpy.matmul, precision="float32")), matrix, matrix)
 
 
 @functools.cache
@@ -51,23 +88,30 @@ def glimpse(batch: int) -> Work:
     return _batched(fj.Retina.look, retina, scenes, _gazes(batch))
 
 
-def first_glimpse(batch: int) -> Work:
-    """The pyramid, and one look."""
+def first_glimpse(side: int, grid: tuple[int, int, int], batch: int) -> Work:
+    """The pyramid, and one look. `grid` is the retina's rings, azimuths and orientations."""
+    config = fj.RetinaConfig(**dict(zip(("rings", "azimuths", "orientations"), grid, strict=True)))
+    stack = jax.random.uniform(KEY, (batch, side, side, 1))
 
     def look(retina: fj.Retina, image: Any, gaze: Any) -> fj.Glimpse:
         return retina.look(retina.prepare(image), gaze)
 
-    return _batched(look, fj.build_retina(), jax.device_put(images(batch)), _gazes(batch))
+    return _batched(look, fj.build_retina(config), stack, _gazes(batch) * side / 128)
 
 
-def search(name: str, saccades: int, stack: Any) -> Work:
+def _search(model: fj.Model, saccades: int, stack: Any) -> Work:
     """`search` under the caller's own jit and vmap."""
 
     def one(model: fj.Model, image: Any) -> Any:
         trace = fj.search(KEY, model.sensor, model.agent, image, saccades=saccades)
         return trace.gaze, trace.decision.probabilities
 
-    return _batched(one, _model(name), jax.device_put(stack))
+    return _batched(one, model, jax.device_put(stack))
+
+
+def paper_search(batch: int) -> Work:
+    """Three saccades."""
+    return _search(_model("paper"), 3, images(batch))
 
 
 def search_images(name: str, saccades: int | None, count: int) -> Work:
@@ -82,14 +126,15 @@ def evaluate(count: int) -> Work:
 
 def _steps(network: Any, loss: Any, context: Any, batch: int) -> Work:
     config = fj.StageConfig(steps=10**6, batch=batch, optimiser="adam")
-    step = jax.jit(partial(train_step, loss=loss, config=config), donate_argnums=1)
-    state = start_training(network, config)
+    step = jax.jit(partial(fj.train_step, loss=loss, config=config), donate_argnums=1)
+    state = fj.start_training(network, config)
 
     def work() -> Any:
         nonlocal state
         state, metrics = step(KEY, state, 0, network, context)
         return metrics
 
+    work.call = partial(step, KEY, state, 0, network, context)
     return work
 
 
@@ -121,10 +166,11 @@ def train_retinotopic(batch: int) -> Work:
 
 def classify(batch: int) -> Work:
     """RetinotopicNet's four saccades."""
-    return search("retinotopic-mnist", 4, jax.random.uniform(KEY, (batch, 36, 36, 1)))
+    return _search(_model("retinotopic-mnist"), 4, jax.random.uniform(KEY, (batch, 36, 36, 1)))
 
 
-def log_polar(grid: fj.LogPolarConfig, batch: int) -> Work:
-    """Bilinear patches of 128 x 128 grey images."""
-    stack = jax.device_put(images(batch))
+def log_polar(shape: tuple[int, int, int], angles: int, radii: int, batch: int) -> Work:
+    """Bilinear patches of images of that shape."""
+    grid = fj.LogPolarConfig(angles=angles, radii=radii, max_radius=64, antialias=False)
+    stack = jax.random.uniform(KEY, (batch, *shape))
     return _batched(lambda _, image, at: fj.log_polar(image, at, grid), None, stack, _gazes(batch))

@@ -1,20 +1,39 @@
 """The other side of each comparison. Each function takes a batch size and returns the work."""
 
 import functools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import cv2
 import numpy as np
 import paper_torch
 import torch
-from timing import Work
+from timing import Work, seconds
 from torch import Tensor, nn
 from torch.nn import functional
 
-import fovea_jax as fj
-from fovea_jax.geometry import log_polar_offsets
+from fovea_jax.config import preset
 
-SAMPLER_GRID = fj.LogPolarConfig(angles=64, radii=64, max_radius=64, antialias=False)
+GPU = torch.cuda.is_available()
+if GPU:
+    torch.set_default_device("cuda")
+    torch.set_float32_matmul_precision("high")  # As the baseline's own command sets it.
 _model = functools.cache(paper_torch.Model)
+
+
+def best(make: Callable[[int], Work], batches: Sequence[int], eager: bool) -> dict[str, Any]:
+    """The highest rate: eager at any batch size, or compiled at the best of them."""
+
+    def pace(work: Work, batch: int) -> float:
+        return batch / seconds(work, lambda _: GPU and torch.cuda.synchronize())
+
+    rate, batch = max((pace(make(batch), batch), batch) for batch in batches)
+    result = {"rate": rate, "how": batch}
+    if not eager and make.func is not warp_polar:
+        compiled = pace(torch.compile(make(batch)), batch)
+        result = {"rate": compiled, "how": f"{batch}, compiled"} if compiled > rate else result
+    return result | ({"megabytes": torch.cuda.max_memory_allocated() / 2**20} if GPU else {})
 
 
 def baseline(name: str, batch: int) -> Work:
@@ -31,29 +50,43 @@ def baseline(name: str, batch: int) -> Work:
     }[name]
 
 
+def dense_retina(side: int, grid: tuple[int, int, int], batch: int) -> Work:
+    """The baseline's `encode`, at another size."""
+    images, retina = torch.rand(batch, side * side), torch.randn(side * side, 2 * math.prod(grid))
+    return lambda: images @ retina
+
+
+def _offsets(angles: int, radii: int, least: float, most: float) -> Tensor:
+    points = np.exp(2j * np.pi * np.arange(angles) / angles)[:, None] * np.geomspace(
+        least, most, radii
+    )
+    return torch.tensor(np.stack([points.real, points.imag], -1), dtype=torch.float32)
+
+
 def _sample(images: Tensor, gazes: Tensor, offsets: Tensor) -> Tensor:
-    grid = (gazes[:, None, None] + offsets) * (2 / (images.shape[-1] - 1)) - 1
+    scale = 2 / (torch.tensor([images.shape[3], images.shape[2]]) - 1)
+    grid = (gazes * scale - 1)[:, None, None] + offsets * scale
     return functional.grid_sample(images, grid, align_corners=True)
 
 
-def grid_sample(batch: int) -> Work:
-    """64 x 64 bilinear patches of 128 x 128 grey images."""
-    images, gazes = torch.rand(batch, 1, 128, 128), 32 + 64 * torch.rand(batch, 2)
-    offsets = torch.tensor(log_polar_offsets(SAMPLER_GRID))
+def grid_sample(shape: tuple[int, int, int], angles: int, radii: int, batch: int) -> Work:
+    """Bilinear patches of images of that shape."""
+    images, gazes = torch.rand(batch, shape[2], *shape[:2]), 32 + 64 * torch.rand(batch, 2)
+    offsets = _offsets(angles, radii, 1, 64)
     return lambda: _sample(images, gazes, offsets)
 
 
-def warp_polar(batch: int) -> Work:
+def warp_polar(shape: tuple[int, int, int], angles: int, radii: int, batch: int) -> Work:
     """The same through OpenCV."""
     rng = np.random.default_rng(0)
-    pairs = [(rng.random((128, 128), "f"), 32 + 64 * rng.random(2)) for _ in range(batch)]
+    pairs = [(rng.random(shape, "f"), 32 + 64 * rng.random(2)) for _ in range(batch)]
     flags = cv2.WARP_POLAR_LOG | cv2.INTER_LINEAR | cv2.WARP_FILL_OUTLIERS
-    return lambda: [cv2.warpPolar(image, (64, 64), gaze, 64, flags) for image, gaze in pairs]
+    return lambda: [cv2.warpPolar(image, (radii, angles), gaze, 64, flags) for image, gaze in pairs]
 
 
 class _PolarConv(nn.Conv2d):
-    def __init__(self, inputs: int, outputs: int, stride: int = 1) -> None:
-        super().__init__(inputs, outputs, stride + 2, stride)
+    def __init__(self, inputs: int, outputs: int, stride: tuple[int, int] = (1, 1)) -> None:
+        super().__init__(inputs, outputs, (stride[0] + 2, stride[1] + 2), stride)
 
     def forward(self, x: Tensor) -> Tensor:
         x = torch.cat([x[:, :, -1:], x, x[:, :, :1]], 2)
@@ -65,37 +98,45 @@ class RetinotopicNet(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        config = fj.preset("retinotopic-mnist")
-        early, late, hidden = config.widths
-        self.early = nn.Sequential(
-            _PolarConv(1, early, 2), nn.ReLU(True), _PolarConv(early, early), nn.ReLU(True)
-        )
+        config = preset("retinotopic-mnist")
+        (early, late, hidden), grid = config.widths, config.grid
+        stem = _PolarConv(1, early, (grid.angles // 16, grid.radii // 16))
+        self.early = nn.Sequential(stem, nn.ReLU(True), _PolarConv(early, early), nn.ReLU(True))
         self.localiser = nn.Sequential(
             nn.Conv2d(early, early, 1), nn.ReLU(True), nn.Conv2d(early, 1, 1)
         )
-        self.down = _PolarConv(early, late, 2)
+        self.down = _PolarConv(early, late, (2, 2))
         self.deep = nn.ModuleList(_PolarConv(late, late) for _ in range(config.depth))
         self.widen = nn.Conv2d(late, 2 * late, 1)
-        self.dense = nn.Sequential(nn.Linear(2 * late, hidden), nn.LayerNorm(hidden))
+        self.dense = nn.Sequential(nn.Linear(16 * late, hidden), nn.LayerNorm(hidden))
         self.recurrent = nn.Linear(hidden, hidden, bias=False)
         self.output = nn.Sequential(nn.RMSNorm(hidden), nn.Linear(hidden, 10))
-        self.offsets = torch.tensor(log_polar_offsets(config.grid))
-        self.places = self.offsets.reshape(16, 2, 16, 2, 2).mean((1, 3)).flatten(0, 1)
+        self.offsets = _offsets(grid.angles, grid.radii, grid.min_radius, grid.max_radius)
+        self.places = (
+            self.offsets.reshape(16, -1, 16, grid.radii // 16, 2).mean((1, 3)).flatten(0, 1)
+        )
+        self.turns = (torch.arange(8)[:, None] + torch.arange(8)) % 8
         self.to(memory_format=torch.channels_last)
 
-    def forward(self, images: Tensor, gazes: Tensor) -> tuple[Tensor, Tensor]:
+    def describe(self, early: Tensor) -> Tensor:
+        """The layout around the gaze, at each of eight turns."""
+        x = self.down(early)
+        for conv in self.deep:
+            x = x + conv(x.relu())
+        around = self.widen(x.relu()).relu_().permute(0, 2, 3, 1).amax(2)
+        return self.dense(around[:, self.turns].flatten(2))
+
+    def forward(self, images: Tensor, gazes: Tensor, half_turns: bool) -> tuple[Tensor, Tensor]:
         """The greedy logits after one saccade, and the aggregate ones after four."""
         states = [torch.zeros(self.recurrent.in_features)]
         for look in range(5):
             early = self.early(_sample(images, gazes, self.offsets))
             gazes = gazes + self.localiser(early).flatten(1).softmax(1) @ self.places
             if look:
-                x = self.down(early)
-                for conv in self.deep:
-                    x = x + conv(x.relu())
-                description = self.dense(self.widen(x.relu()).relu_().amax(3).mean(2))
+                views = [early, early.roll(-1, 2)] if half_turns else [early]
+                description = torch.cat([self.describe(view) for view in views], 1)
                 states.append((description + self.recurrent(states[-1])).relu_())
-        return self.output(states[1]), self.output(states[-1])
+        return self.output(states[1]).flatten(1), self.output(states[-1]).flatten(1)
 
 
 def retinotopic(training: bool, batch: int) -> Work:
@@ -106,9 +147,12 @@ def retinotopic(training: bool, batch: int) -> Work:
 
     def step() -> None:
         adam.zero_grad()
-        sum(
-            functional.cross_entropy(logits, labels) for logits in network(images, gazes)
-        ).backward()
+        both = network(images, gazes, half_turns=False)
+        sum(functional.cross_entropy(logits, labels) for logits in both).backward()
         adam.step()
 
-    return step if training else torch.inference_mode()(lambda: network(images, gazes))
+    def infer() -> Any:
+        with torch.no_grad():
+            return network(images, gazes, half_turns=True)
+
+    return step if training else infer

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import jax
-from timing import seconds
+from ours import seconds
 
 import fovea_jax as fj
 from fovea_jax.networks.layers import centred, space_to_depth

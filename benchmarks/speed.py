@@ -1,99 +1,124 @@
-"""Time this library beside its peers, in one run, each side at its best batch size.
+"""Time this library beside its peers, in one run, on the default device: a GPU if there is one.
 
-python benchmarks/speed.py [WORD ...]   # only the workloads whose names hold one of the words
+python benchmarks/speed.py [WORD ...] [--eager]
+
+With words, only the workloads whose names hold one; `commands` is the table of whole processes.
+`--eager` skips `torch.compile`. Each side runs in a process of its own, at its best batch size.
 """
 
 import functools
-import subprocess
+import importlib
+import multiprocessing
+import resource
+import shutil
 import sys
-import tempfile
-import time
-from collections.abc import Callable, Sequence
-from functools import partial
-from pathlib import Path
+from typing import Any, NamedTuple
 
-import numpy as np
-import ours
-import peers
-from timing import Work, seconds
+import commands
 
-from fovea_jax.sensors.retina import build_retina
+SMALL, LARGE, JOB = (16, 32, 64, 128), (64, 256, 1024), (4096,)
+if shutil.which("nvidia-smi"):
+    SMALL, LARGE, JOB = (256, 2048, 8192), (256, 2048, 8192), (32_768,)
 
-Side = tuple[Callable[[int], Work], Sequence[int]]
-BATCHES, LARGE_BATCHES, STACK = (32, 64, 128), (64, 256, 1024), (4096,)
+
+class Side(NamedTuple):
+    """`module.function(*arguments, batch)` returns the work."""
+
+    module: str
+    function: str
+    arguments: tuple
+    batches: tuple[int, ...]
+
+
+def own(function: str, *arguments: Any, at: tuple[int, ...] = SMALL) -> Side:
+    return Side("ours", function, arguments, at)
+
+
+def peer(function: str, *arguments: Any, at: tuple[int, ...] = LARGE) -> Side:
+    return Side("peers", function, arguments, at)
+
+
+SEARCH, ENCODE = peer("baseline", "search"), peer("baseline", "encode")
+GREY, COLOUR = ((128, 128, 1), 64, 64), ((251, 333, 3), 48, 40)
+WORKLOADS: dict[str, tuple[Side | None, Side]] = {
+    "`paper` search, `search_images`": (own("search_images", "paper", 3, at=JOB), SEARCH),
+    "`paper` search, `fovea search`": (None, SEARCH),
+    "`paper` search, `jit(vmap(search))`": (own("paper_search"), SEARCH),
+    "`paper` search, displays included": (own("evaluate", at=JOB), peer("baseline", "evaluate")),
+    "`belief`, stopping by itself": (own("search_images", "belief", None, at=JOB), SEARCH),
+    "glimpse of a prepared scene": (own("glimpse"), ENCODE),
+    "pyramid and one glimpse": (own("first_glimpse", 128, (10, 24, 6)), ENCODE),
+    "Where training": (
+        own("train_where", at=(64, 128, *LARGE[1:])),
+        peer("baseline", "train_where"),
+    ),
+    "What training": (own("train_what", at=(*SMALL[1:], 256)), peer("baseline", "train_what")),
+    "displays": (own("display"), peer("baseline", "display", at=(32, *LARGE))),
+    "RetinotopicNet training": (
+        own("train_retinotopic", at=SMALL[:3]),
+        peer("retinotopic", True, at=SMALL),
+    ),
+    "RetinotopicNet inference": (own("classify"), peer("retinotopic", False, at=SMALL)),
+    "sampler, against `grid_sample`": (own("log_polar", *GREY), peer("grid_sample", *GREY)),
+    "sampler, against `warpPolar`": (own("log_polar", *GREY), peer("warp_polar", *GREY, at=(256,))),
+    **{
+        f"`paper` search at batch {n:,}": (
+            own("paper_search", at=(n,)),
+            SEARCH._replace(batches=(n,)),
+        )
+        for n in (1, 64, 4096)
+    },
+    **{
+        f"untuned: pyramid and glimpse, {side} pixels, retina {' x '.join(map(str, retina))}": (
+            own("first_glimpse", side, retina),
+            peer("dense_retina", side, retina),
+        )
+        for side, retina in ((90, (9, 15, 4)), (200, (11, 32, 6)))
+    },
+    "untuned: sampler, 333 x 251 in colour": (
+        own("log_polar", *COLOUR),
+        peer("grid_sample", *COLOUR, at=SMALL),
+    ),
+}
+
+
+def _measure(side: Side, eager: bool) -> dict[str, Any]:
+    module = importlib.import_module(side.module)
+    make = functools.partial(getattr(module, side.function), *side.arguments)
+    result = module.best(make, side.batches, eager)
+    return {"megabytes": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024} | result
 
 
 @functools.cache
-def best(make: Callable[[int], Work], batches: Sequence[int]) -> tuple[float, int]:
-    """The highest rate in items a second, and the batch size that gave it."""
-    return max((batch / seconds(make(batch)), batch) for batch in batches)
-
-
-def command_line() -> tuple[float, int]:
-    """`fovea search` as a process: the rate at which it gets through 16,384 more pictures."""
-    with tempfile.TemporaryDirectory() as folder:
-        stack, out = Path(folder, "stack.npy"), Path(folder, "out.csv")
-        command = [sys.executable, "-m", "fovea_jax", "search", stack, "--out", out]
-        command += ["--model", "paper", "--saccades", "3"]
-        times = []
-        for count in (64, 64, 64 + 16_384):
-            np.save(stack, ours.images(count))
-            start = time.perf_counter()
-            subprocess.run(command, check=True, capture_output=True)
-            times.append(time.perf_counter() - start)
-    return 16_384 / (times[2] - times[1]), 16_384
-
-
-def paper_search(batch: int) -> Work:
-    """Three saccades under the caller's own jit."""
-    return ours.search("paper", 3, ours.images(batch))
+def measure(side: Side | None) -> dict[str, Any]:
+    """The best `rate` a second, `how` it was reached, peak `megabytes`, and perhaps `flops`."""
+    if side is None:
+        rate, megabytes = commands.search_rate()
+        return {"rate": rate, "how": commands.MORE, "megabytes": megabytes}
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        return pool.apply(_measure, (side, "--eager" in sys.argv))
 
 
 def main() -> None:
-    """Print a Markdown table."""
-    start = time.perf_counter()
-    build_retina()
-    print(f"Building the retina: {time.perf_counter() - start:.2f} s\n")
-    names = ("search", "evaluate", "encode", "train_where", "train_what", "display")
-    torch = {name: (partial(peers.baseline, name), LARGE_BATCHES) for name in names}
-    sampler = partial(ours.log_polar, peers.SAMPLER_GRID), (*BATCHES, 1024)
-    workloads: dict[str, tuple[Side | None, Side]] = {
-        "`paper` search, `jit(vmap(search))`": ((paper_search, BATCHES), torch["search"]),
-        "`paper` search, `search_images`": (
-            (partial(ours.search_images, "paper", 3), STACK),
-            torch["search"],
-        ),
-        "`paper` search, `fovea search`": (None, torch["search"]),
-        "`paper` search, displays included": ((ours.evaluate, STACK), torch["evaluate"]),
-        "`paper` search, one picture": ((paper_search, (1,)), (torch["search"][0], (1,))),
-        "`belief` search, stopping by itself": (
-            (partial(ours.search_images, "belief", None), STACK),
-            torch["search"],
-        ),
-        "glimpse of a prepared scene": ((ours.glimpse, BATCHES), torch["encode"]),
-        "pyramid and one glimpse": ((ours.first_glimpse, BATCHES), torch["encode"]),
-        "displays": ((ours.display, BATCHES), torch["display"]),
-        "Where training": ((ours.train_where, LARGE_BATCHES), torch["train_where"]),
-        "What training": ((ours.train_what, LARGE_BATCHES), torch["train_what"]),
-        "RetinotopicNet training": (
-            (ours.train_retinotopic, (16, 64)),
-            (partial(peers.retinotopic, True), BATCHES),
-        ),
-        "RetinotopicNet inference": (
-            (ours.classify, BATCHES),
-            (partial(peers.retinotopic, False), BATCHES),
-        ),
-        "log-polar sampler, against `grid_sample`": (sampler, (peers.grid_sample, LARGE_BATCHES)),
-        "log-polar sampler, against `warpPolar`": (sampler, (peers.warp_polar, (256,))),
-    }
-    print(
-        "| workload | ours, a second (batch) | peer, a second (batch) | ratio |\n|---|---|---|---|"
-    )
-    for name, (own, peer) in workloads.items():
-        if any(word in name for word in sys.argv[1:] or [""]):
-            (rate, batch), (other, its) = best(*own) if own else command_line(), best(*peer)
-            cells = name, f"{rate:,.0f} ({batch})", f"{other:,.0f} ({its})", f"{rate / other:.1f}"
-            print(f"| {' | '.join(cells)} |", flush=True)
+    """Print Markdown tables."""
+    words = [word for word in sys.argv[1:] if word != "--eager"] or [""]
+    products = measure(own("matrix_product", at=(2048,)))
+    peak = products["rate"] * products["flops"]
+    print(f"Matrix products: {peak / 1e9:,.0f} GFLOP/s\n")
+    print("| workload | ours, a second (batch) | peer | ratio | peak MB, ours / peer | share (%) |")
+    print("|---" * 6 + "|")
+    for name, sides in WORKLOADS.items():
+        if any(word in name for word in words):
+            ours, theirs = both = [measure(side) for side in sides]
+            cells = [f"{side['rate']:,.0f} ({side['how']})" for side in both]
+            cells += [f"{ours['rate'] / theirs['rate']:.1f}"]
+            cells += [" / ".join(f"{side['megabytes']:,.0f}" for side in both)]
+            cells += [
+                f"{100 * ours['rate'] * ours['flops'] / peak:.0f}" if ours.get("flops") else ""
+            ]
+            print(f"| {name} | {' | '.join(cells)} |", flush=True)
+    if any(word in "commands" for word in words):
+        commands.print_commands()
 
 
 if __name__ == "__main__":

@@ -1,8 +1,10 @@
+import json
 import os
 from pathlib import Path
 
 import jax
 import pytest
+import safetensors.numpy
 from hypothesis import settings
 
 import fovea_jax as fj
@@ -14,12 +16,15 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session", autouse=True)
 def private_folders(tmp_path_factory):
     """Keep the tests away from the user's cache and data, and compile each program once."""
-    cache = tmp_path_factory.mktemp("cache")
+    base = tmp_path_factory.getbasetemp()
+    cache = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "cache"
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("FOVEA_CACHE_DIR", str(cache))
+        patch.setenv("JAX_COMPILATION_CACHE_DIR", str(cache / "compiled"))
+        patch.setenv("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.05")
         patch.delenv("FOVEA_DATA_DIR", raising=False)
         jax.config.update("jax_compilation_cache_dir", str(cache / "compiled"))
-        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
         yield
 
 
@@ -64,3 +69,17 @@ def draw():
         return jax.device_get(many(source, jax.random.split(jax.random.key(seed), count)))
 
     return draw
+
+
+@pytest.fixture(scope="session")
+def rewrite_header():
+    """`rewrite_header(path, change)` lets `change` edit a model file's header."""
+
+    def rewrite(path, change):
+        with safetensors.safe_open(path, "numpy") as file:
+            header = json.loads(file.metadata()["fovea_jax"])
+        change(header)
+        arrays = safetensors.numpy.load_file(path)
+        Path(path).write_bytes(safetensors.numpy.save(arrays, {"fovea_jax": json.dumps(header)}))
+
+    return rewrite

@@ -91,7 +91,12 @@ def test_downloads_and_unpacks_an_archive(raw, serve):
 
 
 @pytest.mark.parametrize(
-    "fault", [lambda p: p.write_bytes(idx(IMAGES[::-1])), lambda p: p.unlink()]
+    "fault",
+    [
+        lambda p: p.write_bytes(idx(IMAGES[::-1])),
+        lambda p: p.write_bytes(p.read_bytes()[:999]),
+        lambda p: p.unlink(),
+    ],
 )
 def test_a_failed_download_keeps_nothing_and_says_where_the_files_go(fault, raw, serve, tmp_path):
     serve(NAMES)

@@ -1,5 +1,3 @@
-import json
-
 import chex
 import jax
 import numpy as np
@@ -13,14 +11,6 @@ import fovea_jax as fj
 from fovea_jax.config import PRESETS, config_to_toml
 from fovea_jax.storage.files import read_header, read_tree, replacing, write_tree
 from fovea_jax.storage.models import SHIPPED, shipped_models
-
-
-def rewrite_header(path, change):
-    with safetensors.safe_open(path, "numpy") as file:
-        header = json.loads(file.metadata()["fovea_jax"])
-    change(header)
-    arrays = safetensors.numpy.load_file(path)
-    path.write_bytes(safetensors.numpy.save(arrays, {"fovea_jax": json.dumps(header)}))
 
 
 @pytest.fixture
@@ -65,7 +55,7 @@ def test_damage_is_named(damage, saved):
         (lambda header: header.pop("classes"), "damaged"),
     ],
 )
-def test_a_wrong_header_is_refused(change, cause, saved):
+def test_a_wrong_header_is_refused(change, cause, saved, rewrite_header):
     rewrite_header(saved, change)
     with pytest.raises(fj.FoveaError, match=cause):
         fj.load_model(saved)

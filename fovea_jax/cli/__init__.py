@@ -1,5 +1,6 @@
 """The command line. JAX is imported only once a command runs, so that `--help` is quick."""
 
+import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -13,6 +14,8 @@ from fovea_jax.errors import FoveaError
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command. The exit status is 0 on success and 2 after a user's mistake."""
+    # XLA logs pages of false errors about CPU features whenever it loads a cached program.
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         parsed = parse(sys.argv[1:] if arguments is None else arguments)

@@ -154,7 +154,9 @@ class Psychophysics:
     trials: int = 200
     """For each contrast and eccentricity."""
     contrasts: tuple[float, ...] = ()
-    """By default seven, from 0.02 to 1."""
+    """By default seven, from 0.05 to 1."""
+    mixing: Literal["opaque", "transparent"] | None = None
+    """By default, whichever makes the target vanish at contrast 0: transparent for ink."""
     eccentricities: tuple[float, ...] = ()
     """By default the paper's nine."""
     saccades: int | None = None

@@ -1,5 +1,7 @@
 """`fovea figures`, `sweep`, `psychophysics` and `replay`."""
 
+from dataclasses import replace
+
 from fovea_jax.agents.model import Model
 from fovea_jax.agents.motor import with_motor_noise
 from fovea_jax.cli.arguments import Figures, Psychophysics, Replay, Sweep
@@ -76,6 +78,9 @@ def run_psychophysics(command: Psychophysics) -> None:
     model = _impaired(load_model(command.model), command)
     config = override(model.config, {"data": command.data or model.config.data})
     data = load_data(config, "test", channels=model.channels)
+    # Opaque ink hides the clutter behind it, so it can be read even at contrast 0.
+    mixing = command.mixing or ("transparent" if getattr(data, "masks", 0) is None else "opaque")
+    display = getattr(config, "display", None)
     check_writable(command.out)
     with progress_bars() as progress:
         frontiers = write_experiment(
@@ -87,6 +92,7 @@ def run_psychophysics(command: Psychophysics) -> None:
             trials=command.trials,
             saccades=command.saccades,
             pixels_per_degree=command.pixels_per_degree,
+            display=display and replace(display, mixing=mixing),
             seed=command.seed,
             progress=progress,
         )

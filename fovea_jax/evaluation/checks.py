@@ -66,10 +66,6 @@ def check_sensor(sensor: Sensor, *, channels: int = 1) -> None:
 
 
 def _check_decisions(decisions: Decision) -> None:
-    with _requiring("A decision needs a gaze and a position (x, y), and one boolean `stop`."):
-        chex.assert_shape([decisions.gaze, decisions.position], (LOOKS, 2))
-        chex.assert_shape(decisions.stop, (LOOKS,))
-        chex.assert_type(decisions.stop, bool)
     with _requiring("A decision's gaze and position must be finite."):
         chex.assert_tree_all_finite([decisions.gaze, decisions.position])
     with _requiring("Class probabilities must be one vector that sums to 1."):
@@ -98,6 +94,9 @@ def check_agent(agent: Agent, sensor: Sensor, *, channels: int = 1) -> None:
     with _requiring("`step` must return a Decision whose gaze is two floats."):
         assert isinstance(decision, Decision), type(decision)
         assert (decision.gaze.shape, decision.gaze.dtype) == ((2,), jnp.float32), decision.gaze
+    with _requiring("A decision needs a position (x, y), and one boolean `stop`."):
+        assert decision.position.shape == (2,), decision.position
+        assert (decision.stop.shape, decision.stop.dtype) == ((), bool), decision.stop
 
     def decide(agent: Agent, sensor: Sensor, image: Any) -> Decision:
         start = sensor.prepare(image, task.size), begin(key, agent, task)

@@ -15,7 +15,8 @@ from fovea_jax.progress import Progress, silent
 from fovea_jax.stimuli.placed import PlacedPictures
 
 # Steps of 22.5 degrees would hide the worst angles, which fall between the network's strides.
-ANGLES = (*range(0, 45, 5), *range(45, 360, 25))
+# A half turn, where 6 and 9 meet, is the hardest of all.
+ANGLES = tuple(sorted((*range(0, 45, 5), *range(45, 360, 25), 180)))
 SCALES = (0.5, 0.6, 0.7, 0.85, 1.0, 1.2, 1.4, 1.7, 2.0)
 TRANSFORMED_TRIALS = 1000
 ENLARGED_SIDE = 256

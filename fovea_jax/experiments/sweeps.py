@@ -60,14 +60,17 @@ def _name(*identity: Any) -> str:
     return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:12]
 
 
+def _departures(config: Config) -> dict[str, Any]:
+    """What differs from the defaults. Names made of it survive a release that adds a setting."""
+    defaults = flat_settings(type(config)())
+    return {name: v for name, v in flat_settings(config).items() if v != defaults[name]}
+
+
 def _trained(config: Config, out: Path, progress: Progress) -> tuple[Model, str]:
     """Cells that differ only in what training never reads share one run."""
-    settings = flat_settings(config)
     defaults = flat_settings(type(config)())
-    recipe = override(config, {n: defaults[n] for n in settings if n.startswith(UNTRAINED)})
-    # Naming it by what differs from the defaults keeps the name when a release adds a setting.
-    changed = {n: v for n, v in flat_settings(recipe).items() if v != defaults[n]}
-    run = f"runs/{_name(config.agent, changed)}"
+    recipe = override(config, {n: v for n, v in defaults.items() if n.startswith(UNTRAINED)})
+    run = f"runs/{_name(config.agent, _departures(recipe))}"
     return train(recipe, out / run, progress=lambda name, *rest: progress(f"  {name}", *rest)), run
 
 
@@ -83,7 +86,7 @@ def _score(model: Model, out: Path, *, split: Split, trials: int, saccades: int 
     """Accuracy on the displays that the config describes, kept for when the sweep is resumed."""
     config = model.config
     data = load_data(config, split, channels=model.channels)
-    identity = flat_settings(config), checksum((data, model.weights())), trials, saccades
+    identity = _departures(config), checksum((data, model.weights())), trials, saccades
     path = out / "scores" / f"{_name(*identity)}.json"
     if not in_any_process(not path.exists()):
         with reading(path):

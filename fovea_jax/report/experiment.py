@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from fovea_jax.agents.model import Model
+from fovea_jax.config import DisplayConfig
 from fovea_jax.data.load import Data
 from fovea_jax.evaluation.statistics import Table, proportions
 from fovea_jax.experiments.psychometric import FEWEST_LEVELS, fit_psychometric
@@ -16,7 +17,7 @@ from fovea_jax.report.scanpaths import write_scanpaths
 from fovea_jax.report.style import Plate
 from fovea_jax.report.tables import write_csv
 
-CONTRASTS = (0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 1.0)
+CONTRASTS = (0.05, 0.1, 0.15, 0.2, 0.3, 0.5, 1.0)
 
 
 def _recording_plates(recording: Recording) -> Iterator[Plate]:
@@ -43,10 +44,14 @@ def write_experiment(
     trials: int,
     saccades: int | None,
     pixels_per_degree: float | None,
+    display: DisplayConfig | None,
     seed: int,
     progress: Progress,
 ) -> Table:
-    """Run every analysis, and write its table and figure. Return where the gain changes sign."""
+    """Run every analysis, and write its table and figure. Return where the gain changes sign.
+
+    `display` is for the recorded trials. Speed and information are measured on the model's own.
+    """
     shared: dict[str, Any] = {"trials": trials, "seed": seed}
     recording = record_trials(
         model,
@@ -56,6 +61,7 @@ def write_experiment(
         saccades=saccades,
         empty=saccades is None,
         pixels_per_degree=pixels_per_degree,
+        display=display,
         progress=progress,
         **shared,
     )

@@ -65,21 +65,27 @@ def psychometric_figure(trials: Table, fits: Table) -> Figure:
 def threshold_figure(fits: Table) -> Figure:
     """Thresholds against the last column that they were grouped by, with a line for the others.
 
-    A bar that runs off the plot is an interval that the data do not bound.
+    Where the data leave an end of the interval open, the bar runs off the plot. Where they leave
+    both open, there is only a cross on the x axis.
     """
     if not _grouping(fits):
         raise FoveaError("Thresholds need a column to be plotted against: fit them `by` one.")
     *others, x = _grouping(fits)
     along, unit = fits[0]["along"], fits[0]["unit"]
     values = np.array([[fit[f"threshold{end}"] for end in ("", "_low", "_high")] for fit in fits])
-    finite = values[np.isfinite(values) & (values != 0)]
+    bounded = np.isfinite(values) & (values != 0)
+    known = bounded[:, 1:].any(1)
+    finite = values[bounded & (known[:, None] | ~known.any())]
     room = 0.1 * np.ptp(finite) + 0.01
     limits = finite.min() - room, finite.max() + room
     if along == "contrast":
         limits = finite.min() / 1.3, finite.max() * 1.3
     ends = [dict(zip(("low", "high"), row, strict=True)) for row in values[:, 1:].clip(*limits)]
     figure, ((axes,),) = panels(1, 1, size=SIZE)
-    shown = [fit | end for fit, end in zip(fits, ends, strict=True)]
+    shown = [fit | end for fit, end, kept in zip(fits, ends, known, strict=True) if kept]
+    if unknown := [fit[x] for fit, kept in zip(fits, known, strict=True) if not kept]:
+        marks = {"color": "grey", "clip_on": False, "label": "no threshold in the range tried"}
+        axes.plot(unknown, [limits[0]] * len(unknown), "x", **marks)
     for index, (group, rows) in enumerate(grouped(shown, others)):
         label = _group_label(group, unit)
         draw_series(axes, rows, x, "threshold", label=label, **series_style(index))

@@ -109,7 +109,7 @@ def _figure3(model: Model, trials: list[Trial]) -> Plate:
 
 
 def _figure5a(model: Model, trial: Trial) -> Plate:
-    figure, (grid,) = panels(1, SACCADES + 1, size=(3, 2.8))
+    figure, (grid,) = panels(1, SACCADES + 1, size=(3, 3.1))
     for look, axes in enumerate(grid):
         _draw_view(axes, model, trial, look)
         draw_rings(axes, trial.display.positions, "target")
@@ -150,7 +150,7 @@ def _figure7(model: Model, trial: Trial) -> Plate:
     dots = _draw_sites(retina, model, values["energy"], "retina")
     figure.colorbar(dots, ax=retina, label="energy (times the ring's mean)")
     _draw_sites(predicted, model, values["predicted"], "Where's prediction", vmin=0, vmax=1)
-    _draw_sites(true, model, values["true"], "its teacher, on the colliculus", vmin=0, vmax=1)
+    _draw_sites(true, model, values["true"], "Where's teacher", vmin=0, vmax=1)
     accuracy = np.asarray(model.agent.accuracy_map)[::-1, ::-1]
     (x, y), reach = trial.display.positions[0], len(accuracy) / 2
     shifted.imshow(np.full(size[::-1], 1 / len(model.classes)), vmin=0, vmax=1)

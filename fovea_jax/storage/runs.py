@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import filelock
 
-from fovea_jax.config import FORMAT, Config, config_to_toml, differences, read_config
+from fovea_jax.config import FORMAT, Config, check_format, config_to_toml, differences, read_config
 from fovea_jax.devices import from_writer, writes_files
 from fovea_jax.errors import FoveaError
 from fovea_jax.storage.files import (
@@ -99,9 +99,11 @@ def _begin(folder: Path, config: Config, data_checksum: str) -> None:
 
 
 def _check_same(folder: Path, config: Config, data_checksum: str) -> None:
-    changed = differences(read_config(folder / "config.toml"), config)
-    with reading(folder / "record.json"):
-        if json.loads((folder / "record.json").read_text())["data_sha256"] != data_checksum:
+    changed, path = differences(read_config(folder / "config.toml"), config), folder / "record.json"
+    with reading(path):
+        record = json.loads(path.read_text())
+        check_format(record["format"], path)
+        if record["data_sha256"] != data_checksum:
             changed.append("the data")
     if changed:
         raise FoveaError(

@@ -1,0 +1,71 @@
+"""Each command as a whole process, with an empty cache of compiled programs and then a full one."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+STACK = """
+import jax, numpy, fovea_jax as fj
+draw = jax.jit(jax.vmap(fj.ClutterDisplays(fj.load_dataset("sample"), contrast=0.7).draw))
+images = draw(jax.random.split(jax.random.key(0), 256)).image
+for name, count in ("one", 1), ("some", 64), ("many", 64 + {more}):
+    numpy.save(name, numpy.resize(images, (count, 128, 128)))
+"""
+MORE = 16_384
+COMMANDS = (
+    "--help",
+    "search one.npy",
+    "search some.npy --model paper --saccades 3 --scanpaths fixations.csv",
+    "replay fixations.csv --model paper",
+    "demo",
+    "evaluate --model retinotopic-cluttered --data sample --fixed-only",
+    "train quick --data sample --steps 10",
+    "sweep --model paper --data sample --vary display.noise=0.5,1",
+    "psychophysics --data sample --trials 32 --eccentricities 10 30",
+    "figures --trials 64",
+)
+
+
+def _run(command: str, folder: str, cache: str, out: str = "") -> tuple[float, float]:
+    """Seconds, and peak megabytes."""
+    words = [sys.executable, "-m", "fovea_jax", *command.split(), *(["--out", out] if out else [])]
+    environment, start = os.environ | {"FOVEA_CACHE_DIR": cache}, time.perf_counter()
+    with Path(folder, "log").open("w") as log:
+        process = subprocess.Popen(words, cwd=folder, env=environment, stdout=log, stderr=log)
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise RuntimeError(Path(folder, "log").read_text())
+    return time.perf_counter() - start, usage.ru_maxrss / 1024
+
+
+def _folder(more: int) -> tempfile.TemporaryDirectory:
+    folder = tempfile.TemporaryDirectory()
+    subprocess.run([sys.executable, "-c", STACK.format(more=more)], cwd=folder.name, check=True)
+    return folder
+
+
+def search_rate() -> tuple[float, float]:
+    """How fast `fovea search` gets through more pictures once started, and its peak megabytes."""
+    with _folder(MORE) as folder:
+        _, (few, _), (many, megabytes) = (
+            _run(f"search {name}.npy --model paper --saccades 3", folder, "cache")
+            for name in ("some", "some", "many")
+        )
+    return MORE / (many - few), megabytes
+
+
+def print_commands() -> None:
+    """Print a Markdown table."""
+    print("\n| `fovea` | cold (s) | warm (s) | cold (MB) | warm (MB) |\n|---|---|---|---|---|")
+    with _folder(0) as folder:
+        for number, command in enumerate(COMMANDS):
+            resumes = command.startswith(("train", "sweep"))
+            times, sizes = zip(
+                *(_run(command, folder, f"cache{number}", f"{n}{number}" * resumes) for n in "ab"),
+                strict=True,
+            )
+            cells = [f"{time:.1f}" for time in times] + [f"{size:,.0f}" for size in sizes]
+            print(f"| `{command}` | {' | '.join(cells)} |", flush=True)

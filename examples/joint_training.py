@@ -1,0 +1,49 @@
+"""What and Where learn together, from the label alone: python joint_training.py [STEPS]"""
+
+import sys
+
+import jax
+import optax
+from flax import nnx
+
+import fovea_jax as fj
+
+STEPS = int(sys.argv[1]) if sys.argv[1:] else 1500
+TRIES = 4  # Saccades tried on each display.
+
+
+def loss(key, pathways, context, progress):
+    """What learns wherever the eye lands, and Where learns whether What was right there."""
+    (model, displays), (display_key, site_key) = context, jax.random.split(key)
+    display = displays.draw(display_key)
+    scene, label = model.sensor.prepare(display.image), display.labels[0]
+    first = model.sensor.look(scene, display.size // 2)
+    promise = pathways["where"](first.features)
+    sites = jax.random.categorical(site_key, promise, shape=(TRIES,))
+    landings = jax.vmap(model.sensor.look, (None, 0))(scene, first.gaze + model.agent.sites[sites])
+    logits = jax.vmap(pathways["what"])(landings.fovea)
+    where_loss = optax.sigmoid_binary_cross_entropy(promise[sites], logits.argmax(1) == label)
+    return {"loss": where_loss - jax.nn.log_softmax(logits)[:, label]}
+
+
+def first_features(key):
+    display = displays.draw(key)
+    return model.sensor.look(model.sensor.prepare(display.image), display.size // 2).features
+
+
+# Only the shipped model's retina and collicular sites are kept.
+model, displays = fj.load_model("paper"), fj.ClutterDisplays(fj.load_dataset("sample"))
+features = jax.jit(jax.vmap(first_features))(jax.random.split(jax.random.key(1), 256))
+rngs = nnx.Rngs(0)
+what = fj.LeNet(side=28, channels=1, widths=(20, 50, 500), classes=10, rngs=rngs)
+where = fj.WhereMLP(features=features.shape[1:], widths=(500, 500), rngs=rngs)
+where.calibrate(features)
+
+stage = fj.StageConfig(steps=STEPS, batch=128, optimiser="adam", learning_rate=1e-3)
+both = fj.fit(jax.random.key(0), nnx.Dict(what=what, where=where), loss, (model, displays), stage)
+model = model.replace(agent=model.agent.replace(what=both["what"], where=both["where"]))
+
+digits = fj.load_dataset("sample", "test")
+trials = min(STEPS, 512)
+result = fj.evaluate(model, digits, trials=trials, contrasts=[0.7], saccades=1, stopping=False)
+print("After one saccade: {accuracy:.3f} ({low:.3f} to {high:.3f})".format(**result.summary[1]))

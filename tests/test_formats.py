@@ -1,0 +1,55 @@
+"""Files as each release wrote them must open, whole, in every later one. Never rewrite them."""
+
+import json
+import shutil
+from pathlib import Path
+
+import chex
+import numpy as np
+import pytest
+
+import fovea_jax as fj
+
+VERSIONS = sorted((Path(__file__).parent / "formats").iterdir())
+pytestmark = pytest.mark.parametrize("stored", VERSIONS, ids=lambda path: path.name)
+
+
+@pytest.mark.parametrize("name", ["paper.safetensors", "belief.safetensors", "run"])
+def test_a_stored_model_gives_its_stored_answer(stored, name, digits):
+    picture = np.pad(digits.images[0], ((20, 16), (10, 26), (0, 0)))
+    (result,) = fj.search_images(fj.load_model(stored / name), [picture], saccades=1)
+    label, *numbers = json.loads((stored / "answers.json").read_text())[name]
+    assert result.targets[0].label == label
+    assert result.targets[0][1:] == pytest.approx(numbers, rel=1e-3)
+
+
+def test_a_stored_run_resumes_from_its_checkpoint(stored, tmp_path):
+    run = shutil.copytree(stored / "run", tmp_path / "run")
+    (run / "model.safetensors").unlink()
+    steps = []
+    model = fj.train(
+        fj.read_config(run / "config.toml"), run, progress=lambda *a: steps.append(a[1])
+    )
+    assert steps[0] > 0
+    chex.assert_trees_all_close(model, fj.load_model(stored / "run"), atol=1e-4)
+
+
+def test_a_stored_sweep_keeps_its_scores(stored, tmp_path, monkeypatch):
+    monkeypatch.setattr("fovea_jax.experiments.sweeps.run_trials", None)
+    out, model = (
+        shutil.copytree(stored / "sweep", tmp_path / "sweep"),
+        fj.load_model(stored / "run"),
+    )
+    table = fj.sweep(model.config, {"upright": [0.2]}, out, model=model, trials=9)
+    fj.write_csv(table, tmp_path / "sweep.csv")
+    assert (tmp_path / "sweep.csv").read_text() == (out / "sweep.csv").read_text()
+
+
+@pytest.mark.parametrize(
+    ("name", "text"), [("config.toml", "format = "), ("record.json", '"format": ')]
+)
+def test_a_newer_run_is_refused_by_name(stored, name, text, tmp_path):
+    run = shutil.copytree(stored / "run", tmp_path / "run")
+    (run / name).write_text((run / name).read_text().replace(text, f"{text}9"))
+    with pytest.raises(fj.FoveaError, match=f"{name} has format version 9{stored.name}"):
+        fj.train(fj.read_config(stored / "run/config.toml"), run)
