@@ -161,6 +161,8 @@ class RetinotopicConfig(_Common):
     """The deviation added to the first saccade in training, in pixels."""
     position_weight: NonNegativeFloat = 0.1
     """Of a training loss that draws the localiser to the target's centre; the paper has none."""
+    later_gradients: bool = True
+    """Let gradients pass back through the saccades after the first. In clutter they explode."""
     greedy: StageConfig = field(default_factory=StageConfig)
     joint: StageConfig = field(default_factory=StageConfig)
 

@@ -95,8 +95,9 @@ def _retinotopic_cluttered() -> Config:
         scale_jitter=0.1,
         start_spread=60,
         position_weight=1.0,
+        later_gradients=False,
         greedy=StageConfig(steps=8000, batch=96, weight_decay=0.1),
-        joint=StageConfig(steps=2000, batch=64, learning_rate=1e-3, weight_decay=0.1),
+        joint=StageConfig(steps=1500, batch=64, learning_rate=8e-4, weight_decay=0.1),
     )
 
 

@@ -13,9 +13,10 @@ from fovea_jax.config import RetinotopicConfig
 from fovea_jax.data.datasets import Dataset
 from fovea_jax.geometry import centre, squared_distance
 from fovea_jax.loop import advance, begin
+from fovea_jax.sensors.base import Glimpse
 from fovea_jax.stimuli.base import Source
 from fovea_jax.stimuli.placed import PlacedPictures
-from fovea_jax.task import Map, Task
+from fovea_jax.task import Decision, Map, Task
 from fovea_jax.training.trainer import Trainer
 
 LABEL_SMOOTHING = 0.05
@@ -50,6 +51,14 @@ def _position_loss(gaze_map: Map, gaze: Array, target: Array) -> Array:
     return -(wanted * gaze_map.log_probabilities).sum()
 
 
+class _Detached(RetinotopicAgent):
+    """No gradient passes back through its saccades."""
+
+    def step(self, key: PRNGKeyArray, state: Any, glimpse: Glimpse) -> tuple[Any, Decision]:
+        state, decision = super().step(key, state, glimpse)
+        return state, decision._replace(gaze=jax.lax.stop_gradient(decision.gaze))
+
+
 def retinotopic_loss(
     key: PRNGKeyArray,
     network: Any,
@@ -63,7 +72,8 @@ def retinotopic_loss(
     keys = jax.random.split(key, 6)
     display = source.draw(keys[0])
     target, task = display.positions[0], Task.of(display.image)
-    sensor, agent = build_sensor(config), RetinotopicAgent(network, config.grid)
+    sensor = build_sensor(config)
+    agent = (RetinotopicAgent if config.later_gradients else _Detached)(network, config.grid)
     scene = sensor.prepare(display.image)
 
     spread = config.start_spread ** jax.random.uniform(keys[1])
