@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Complex, Float
 
 from fovea_jax.config import RetinaConfig
-from fovea_jax.geometry import ring_radii, site_azimuths, site_offsets
+from fovea_jax.geometry import polar_grid, ring_radii
 
 PASSBAND = 0.42  # Cycles per sample that a level carries with little loss.
 DEVIATIONS = 3.2  # How much of a filter's spatial envelope its window holds.
@@ -49,9 +49,9 @@ def _in_space(
 
 
 def ring_filters(
-    config: RetinaConfig, ring: int, azimuths: int
+    config: RetinaConfig, ring: int, azimuths: Float[np.ndarray, " azimuths"]
 ) -> Float[np.ndarray, "azimuths orientations phases side side"]:
-    """The whitened filters of a ring's first `azimuths` sites, as weights on its window."""
+    """The whitened filters of a ring's sites at these azimuths, as weights on its window."""
     level, side = ring_window(config, ring)
     stride, peak = 2**level, peak_frequency(config, ring)
     frequencies = np.fft.fftfreq(side + side // 2, stride)
@@ -62,13 +62,13 @@ def ring_filters(
     whitening = f**1.4 * np.exp(-((f / 0.4) ** 4))
 
     turns = np.arange(config.orientations) * np.pi / config.orientations
-    theta = site_azimuths(config)[ring, :azimuths, None] + turns
+    theta = azimuths[:, None] + turns
     deviation = (np.arctan2(fx, fy) - theta[..., None, None]).astype(np.float32)
     exponent = (np.cos(deviation) - 1) / math.radians(config.orientation_bandwidth) ** 2
     # The floors keep slow denormal numbers out of the products.
     spectra = np.exp(np.maximum(exponent, -25)) * np.where(radial > 1e-10, radial, 0).astype("f4")
 
-    sites = site_offsets(config)[ring, :azimuths, None]
+    sites = polar_grid(ring_radii(config)[ring], azimuths)[:, None]
     spacing = max(1, stride // 4)
     count = math.ceil(0.5 / peak / spacing) + 1
     near = spacing * np.arange(-count, count + 1)[:, None] + np.round(sites) - sites

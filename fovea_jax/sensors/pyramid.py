@@ -1,6 +1,7 @@
 """A scene is an image's Lanczos pyramid, built once; glimpses read small windows of it."""
 
 import functools
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
@@ -102,16 +103,24 @@ def _resampler(gaze: Array, level: int, side: int, length: int) -> tuple[Array, 
 
 
 def read_window(
-    scene: Scene, gaze: Float[Array, "2"], *, level: int, side: int
-) -> Float[Array, "channels side side"]:
-    """A square of one level, less the fill, with sample `side // 2` on a whole-pixel gaze."""
+    scene: Scene,
+    gaze: Float[Array, "2"],
+    *,
+    level: int,
+    side: int,
+    mix: Callable[[Array], Array] = lambda rows: rows,
+) -> Float[Array, "channels _ _"]:
+    """A square of one level, less the fill, with sample `side // 2` on a whole-pixel gaze.
+
+    `mix` is a linear map of the rows. It is applied to the columns too, at almost no cost.
+    """
     planes = scene.levels[level]
     left, across = _resampler(gaze[0], level, side, planes.shape[2])
     top, down = _resampler(gaze[1], level, side, planes.shape[1])
     cut = jax.lax.dynamic_slice(
         planes, (0, top, left), (len(planes), down.shape[1], across.shape[1])
     )
-    return jnp.einsum("ih,chj->cij", down, jnp.einsum("chw,jw->chj", cut, across))
+    return jnp.einsum("ih,chj->cij", mix(down), jnp.einsum("chw,jw->chj", cut, mix(across)))
 
 
 def read_fovea(

@@ -1,6 +1,7 @@
 """The fovea and the log-polar log-Gabor retina."""
 
 import functools
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -9,22 +10,24 @@ from flax import struct
 from jaxtyping import Array, Float, Int
 
 from fovea_jax.config import Fill, RetinaConfig
+from fovea_jax.geometry import site_azimuths, site_offsets
 from fovea_jax.sensors.base import Glimpse
 from fovea_jax.sensors.filters import ring_filters, ring_window
 from fovea_jax.sensors.pyramid import Scene, build_scene, read_fovea, read_window
 
-RIDGE = 1e-4
+RIDGE = 2e-4
+PARITIES = ((0, 0), (0, 1), (1, 0), (1, 1))  # Along y and along x; 1 is odd.
 
 
 class Retina(struct.PyTreeNode):
     """A sensor whose features are shaped (rings, azimuths, orientations, phases, channels).
 
-    A half turn about the gaze takes each filter to the one at the opposite site. So each window
-    is split into the parts that are even and odd under that turn, which halves the arithmetic.
+    Every filter mirrors one in the first quadrant. So each window is split into four parts, even
+    or odd along each axis, which quarters the weights and the arithmetic.
     """
 
-    weights: tuple[tuple[Float[Array, "_ filters"], Float[Array, "_ filters"]], ...]
-    """For each ring, the weights on the even part and on the odd part."""
+    weights: tuple[tuple[Float[Array, "_ filters"], ...], ...]
+    """For each ring, the first quadrant's weights on each of the four parts."""
     config: RetinaConfig = struct.field(pytree_node=False)
     fovea: int = struct.field(pytree_node=False)
     fill: Fill = struct.field(pytree_node=False)
@@ -42,39 +45,66 @@ class Retina(struct.PyTreeNode):
         return Glimpse(gaze, read_fovea(scene, gaze, side=self.fovea), self._encode(scene, gaze))
 
     def _encode(self, scene: Scene, gaze: Array) -> Array:
-        config = self.config
+        config, channels = self.config, len(scene.fill)
         windows = [ring_window(config, ring) for ring in range(config.rings)]
-        widest = dict(sorted(windows))
-        folded = {}
-        for level, side in widest.items():
-            window = read_window(scene, gaze, level=level, side=side)
-            top, turned = window[:, : side // 2 + 1], window[:, ::-1, ::-1][:, : side // 2 + 1]
-            folded[level] = top + turned, top - turned
-        rings = []
-        for (level, side), weights in zip(windows, self.weights, strict=True):
-            trim = (widest[level] - side) // 2
-            even, odd = (
-                part[:, trim:, trim : trim + side].reshape(len(part), -1) @ matrix
-                for part, matrix in zip(folded[level], weights, strict=True)
+        folded = {
+            level: read_window(scene, gaze, level=level, side=side, mix=_fold).reshape(
+                channels, 2, side // 2 + 1, 2, -1
             )
-            rings.append(jnp.concatenate([even + odd, even - odd], -1))
-        shape = (config.rings, -1, config.orientations, config.phases, len(scene.fill))
-        return jnp.stack(rings).swapaxes(1, 2).reshape(shape)[:, : config.azimuths]
+            for level, side in dict(sorted(windows)).items()
+        }
+        products = [[] for _ in PARITIES]
+        for (level, side), weights in zip(windows, self.weights, strict=True):
+            inner = -(side // 2 + 1)
+            for (y, x), matrix, kept in zip(PARITIES, weights, products, strict=True):
+                kept.append(folded[level][:, y, inner:, x, inner:].reshape(channels, -1) @ matrix)
+        a, b, c, d = (jnp.concatenate(kept, 1) for kept in products)
+        mirrored = jnp.concatenate([a + b + c + d, a - b + c - d, a + b - c - d, a - b - c + d], 1)
+        places, signs = _unfolding(config)
+        return mirrored.T[places] * signs[..., None]
+
+
+def _fold(rows: Any) -> Any:
+    """The sums of each row and its mirror image, up to the middle one, then their differences."""
+    count = len(rows) // 2 + 1
+    near, far = rows[:count], rows[::-1][:count]
+    return rows.__array_namespace__().concat([near + far, near - far])
+
+
+def _quadrant(config: RetinaConfig, ring: int) -> tuple[np.ndarray, np.ndarray]:
+    """The azimuths to which a ring's sites mirror in the first quadrant, and each site's own."""
+    folded = np.pi / 2 - abs(site_azimuths(config)[ring] % np.pi - np.pi / 2)
+    _, first, own = np.unique(folded.round(6), return_index=True, return_inverse=True)
+    return folded[first], own
 
 
 @functools.lru_cache(maxsize=4)
-def _folded_weights(config: RetinaConfig) -> tuple[tuple[np.ndarray, np.ndarray], ...]:
-    # With an odd count, no site lies opposite another.
-    azimuths = config.azimuths if config.azimuths % 2 else config.azimuths // 2
+def _unfolding(config: RetinaConfig) -> tuple[np.ndarray, np.ndarray]:
+    """Each feature's place among the first quadrant's filters in four mirrors, and its sign."""
+    quadrants = [_quadrant(config, ring) for ring in range(config.rings)]
+    firsts = np.cumsum([0, *(len(azimuths) for azimuths, _ in quadrants)])
+    sites = firsts[:-1, None] + np.array([own for _, own in quadrants])
+    x, y = np.moveaxis(site_offsets(config) < -1e-6, -1, 0)
+    # One mirror reverses the order of the orientations, and the direction of all but the first.
+    once, turns = (x ^ y)[..., None], np.arange(config.orientations)
+    filters = ((2 * y + x) * firsts[-1] + sites)[..., None] * len(turns)
+    filters = filters + np.where(once, -turns % len(turns), turns)
+    odd = np.arange(config.phases)
+    signs = np.where((once & (turns > 0))[..., None], 1 - 2 * odd, 1).astype(np.float32)
+    return filters[..., None] * config.phases + odd, signs
+
+
+@functools.lru_cache(maxsize=4)
+def _folded_weights(config: RetinaConfig) -> tuple[tuple[np.ndarray, ...], ...]:
     weights = []
     for ring in range(config.rings):
-        filters = ring_filters(config, ring, azimuths)
+        filters = ring_filters(config, ring, _quadrant(config, ring)[0])
         side = filters.shape[-1]
-        filters = filters.reshape(-1, side, side) / 2
-        filters[:, side // 2] /= 2  # The middle row is in both halves.
-        top, turned = filters[:, : side // 2 + 1], filters[:, ::-1, ::-1][:, : side // 2 + 1]
-        even, odd = (p.reshape(len(p), -1).T.copy() for p in (top + turned, top - turned))
-        weights.append((even, odd))
+        filters, half = filters.reshape(-1, side, side).T / 4, side // 2 + 1
+        filters[half - 1] /= 2  # The middle column and row are in both halves.
+        filters[:, half - 1] /= 2
+        folded = _fold(_fold(filters).swapaxes(0, 1)).reshape(2, half, 2, half, -1)
+        weights.append(tuple(folded[y, :, x].reshape(half**2, -1).copy() for y, x in PARITIES))
     return tuple(weights)
 
 
@@ -94,7 +124,7 @@ def reconstruct(
     It is a ridge regression by conjugate gradients, on mid grey.
     """
     retina = retina.replace(fill=0.0)
-    gains = jnp.stack([1 / jnp.linalg.norm(even) for even, _ in retina.weights])
+    gains = jnp.stack([1 / jnp.linalg.norm(jnp.stack(ring)) for ring in retina.weights])
 
     def encode(image: Array) -> Array:
         features = retina.look(retina.prepare(image), glimpse.gaze).features
