@@ -14,6 +14,7 @@ from jax.extend.core import jaxprs_in_params
 from timing import Work
 
 import fovea_jax as fj
+from fovea_jax.devices import keep_freed_memory
 from fovea_jax.training.paper import where_context, where_loss
 from fovea_jax.training.retinotopic import retinotopic_loss
 
@@ -125,6 +126,8 @@ def evaluate(count: int) -> Work:
 
 
 def _steps(network: Any, loss: Any, context: Any, batch: int) -> Work:
+    """The step that `fit` repeats."""
+    keep_freed_memory()
     config = fj.StageConfig(steps=10**6, batch=batch, optimiser="adam")
     step = jax.jit(partial(fj.train_step, loss=loss, config=config), donate_argnums=1)
     state = fj.start_training(network, config)

@@ -8,7 +8,7 @@ from flax import nnx
 
 import fovea_jax as fj
 
-STEPS = int(sys.argv[1]) if sys.argv[1:] else 1500
+STEPS = int(sys.argv[1]) if sys.argv[1:] else 1000
 TRIES = 4  # Saccades tried on each display.
 
 
@@ -32,14 +32,15 @@ def first_features(key):
 
 
 # Only the shipped model's retina and collicular sites are kept.
-model, displays = fj.load_model("paper"), fj.ClutterDisplays(fj.load_dataset("sample"))
+model = fj.load_model("paper")
+displays = fj.ClutterDisplays(fj.load_dataset("sample"), contrast=0.7)
 features = jax.jit(jax.vmap(first_features))(jax.random.split(jax.random.key(1), 256))
 rngs = nnx.Rngs(0)
 what = fj.LeNet(side=28, channels=1, widths=(20, 50, 500), classes=10, rngs=rngs)
-where = fj.WhereMLP(features=features.shape[1:], widths=(500, 500), rngs=rngs)
+where = fj.WhereMLP(features=features.shape[1:], widths=(250, 250), rngs=rngs)
 where.calibrate(features)
 
-stage = fj.StageConfig(steps=STEPS, batch=128, optimiser="adam", learning_rate=1e-3)
+stage = fj.StageConfig(steps=STEPS, batch=128, learning_rate=3e-3)
 both = fj.fit(jax.random.key(0), nnx.Dict(what=what, where=where), loss, (model, displays), stage)
 model = model.replace(agent=model.agent.replace(what=both["what"], where=both["where"]))
 

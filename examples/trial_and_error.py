@@ -8,7 +8,7 @@ from flax import nnx
 
 import fovea_jax as fj
 
-STEPS = int(sys.argv[1]) if sys.argv[1:] else 1500
+STEPS = int(sys.argv[1]) if sys.argv[1:] else 1000
 TRIES = 8  # Saccades tried on each display.
 
 
@@ -30,12 +30,13 @@ def first_features(key):
     return model.sensor.look(model.sensor.prepare(display.image), display.size // 2).features
 
 
-model, displays = fj.load_model("paper"), fj.ClutterDisplays(fj.load_dataset("sample"))
+model = fj.load_model("paper")
+displays = fj.ClutterDisplays(fj.load_dataset("sample"), contrast=0.7)
 features = jax.jit(jax.vmap(first_features))(jax.random.split(jax.random.key(1), 256))
-where = fj.WhereMLP(features=features.shape[1:], widths=(500, 500), rngs=nnx.Rngs(0))
+where = fj.WhereMLP(features=features.shape[1:], widths=(250, 250), rngs=nnx.Rngs(0))
 where.calibrate(features)
 
-stage = fj.StageConfig(steps=STEPS, batch=128, optimiser="adam", learning_rate=1e-3)
+stage = fj.StageConfig(steps=STEPS, batch=128, learning_rate=3e-3)
 where = fj.fit(jax.random.key(0), where, loss, (model, displays), stage)
 model = model.replace(agent=model.agent.replace(where=where))
 

@@ -1,7 +1,9 @@
 """Spreading batches over every device, on one host or several."""
 
+import ctypes
 import functools
 import os
+import platform
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -14,6 +16,7 @@ from fovea_jax.errors import FoveaError
 
 T = TypeVar("T")
 WHOLE, SPLIT = PartitionSpec(), PartitionSpec("batch")
+MALLOPT = {-1: 256, -2: 64, -3: 64}  # Megabytes: M_TRIM_THRESHOLD, M_TOP_PAD, M_MMAP_THRESHOLD.
 
 
 @functools.cache
@@ -26,11 +29,27 @@ def on_cpu() -> bool:
     return jax.default_backend() == "cpu"
 
 
+@functools.cache
+def keep_freed_memory() -> None:
+    """Have glibc keep XLA's scratch memory between calls, unless the user has tuned it.
+
+    Otherwise every call faults in fresh pages, which can take as long as its arithmetic.
+    """
+    tuned = any(name.startswith(("MALLOC_", "GLIBC_TUNABLES")) for name in os.environ)
+    if platform.libc_ver()[0] == "glibc" and on_cpu() and not tuned:
+        for setting, megabytes in MALLOPT.items():
+            ctypes.CDLL(None).mallopt(setting, megabytes << 20)
+
+
 def replicate(tree: T) -> T:
     """Put a pytree on every device once, rather than at each call that reads it."""
     if jax.device_count() == 1:
         return jax.device_put(tree)
-    return jax.device_put(tree, NamedSharding(_mesh(), WHOLE))
+    everywhere = NamedSharding(_mesh(), WHOLE)
+    if jax.process_count() == 1:
+        return jax.device_put(tree, everywhere)
+    # `device_put` would send every array between the hosts, to compare them.
+    return jax.make_array_from_process_local_data(everywhere, jax.tree.map(np.asarray, tree))
 
 
 def local(tree: T) -> T:

@@ -34,6 +34,11 @@ pictures = [
 found = fj.search_images(trained, pictures, saccades=1)
 
 
+# A softmax ignores this bias, so its gradient is only rounding, which Adam then magnifies.
+for each in (trained, reopened):
+    each.agent.network.localiser_output.bias[...] *= 0
+
+
 def flat(tree):
     return np.concatenate([np.ravel(leaf) for leaf in jax.tree.leaves(tree)])
 

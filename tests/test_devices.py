@@ -16,7 +16,7 @@ from fovea_jax import devices
 
 def start(folder, name, **environment):
     command = [sys.executable, Path(__file__).with_name("on_devices.py"), name, f"{name}.npz"]
-    environment |= {"JAX_PLATFORMS": "cpu", "no_proxy": "127.0.0.1"}
+    environment |= {"JAX_PLATFORMS": "cpu"}
     return subprocess.Popen(command, cwd=folder, env=os.environ | environment)
 
 

@@ -11,7 +11,7 @@ from jaxtyping import PRNGKeyArray
 
 from fovea_jax.agents.controls import wants_truth
 from fovea_jax.agents.model import Model
-from fovea_jax.devices import on_cpu, on_each_device, replicate
+from fovea_jax.devices import keep_freed_memory, on_cpu, on_each_device, replicate
 from fovea_jax.errors import FoveaError
 from fovea_jax.evaluation.outcomes import Outcome, Request, Trials, keep_answer
 from fovea_jax.evaluation.stopping import until_stop
@@ -161,6 +161,7 @@ def trace_trials(
 
 def ahead(launched: Iterator[T]) -> Iterator[T]:
     """Start each piece of work before handing over the one before, so the device never waits."""
+    keep_freed_memory()
     held: list[T] = []
     for item in launched:
         yield from held

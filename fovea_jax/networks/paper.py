@@ -10,12 +10,33 @@ from flax import nnx
 from jaxtyping import Array, Float
 
 from fovea_jax.networks.layers import Constant, centred
+from fovea_jax.networks.winograd import convolve
 
 
-def _pool(x: Array) -> Array:
-    """2 x 2 max pooling, written as the reshape that is fastest to differentiate on a CPU."""
+@jax.custom_jvp
+def _greatest(squares: Float[Array, "rows 2 columns 2 channels"]) -> Array:
+    return squares.max((1, 3))
+
+
+@_greatest.defjvp
+def _follow_first_greatest(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
+    """JAX's own rule shares the gradient among ties, and counting them is slow."""
+    (squares,), (change,) = primals, tangents
+    a, b, c, d = (squares[:, row, :, column] for row in (0, 1) for column in (0, 1))
+    first = jnp.where(jnp.maximum(a, b) >= jnp.maximum(c, d), a < b, 2 + (c < d))
+    chosen = jax.lax.optimization_barrier(first)[:, None, :, None] == jnp.arange(4).reshape(
+        2, 1, 2, 1
+    )
+    return _greatest(squares), jnp.where(chosen, change, 0).sum((1, 3))
+
+
+def _pooled(conv: nnx.Conv, x: Array) -> Array:
+    """A convolution, 2 x 2 max pooling and a ReLU. The bias waits until there is less to add to."""
+    x = convolve(x, conv.kernel[...])
     height, width = x.shape[0] // 2, x.shape[1] // 2
-    return x[: 2 * height, : 2 * width].reshape(height, 2, width, 2, -1).max((1, 3))
+    # On a CPU, this reshape is far quicker to differentiate than a pooling window.
+    x = _greatest(x[: 2 * height, : 2 * width].reshape(height, 2, width, 2, -1))
+    return jax.nn.relu(x + conv.bias[...])
 
 
 class LeNet(nnx.Module):
@@ -31,8 +52,7 @@ class LeNet(nnx.Module):
         self.output = nnx.Linear(hidden, classes, rngs=rngs)
 
     def __call__(self, fovea: Float[Array, "side side channels"]) -> Float[Array, " classes"]:
-        x = jax.nn.relu(_pool(self.conv1(centred(fovea))))
-        x = jax.nn.relu(_pool(self.conv2(x)))
+        x = _pooled(self.conv2, _pooled(self.conv1, centred(fovea)))
         return self.output(jax.nn.relu(self.hidden(x.ravel())))
 
 

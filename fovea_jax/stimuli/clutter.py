@@ -25,7 +25,8 @@ def clutter(key: PRNGKeyArray, config: DisplayConfig) -> Float[Array, "height wi
         jax.lax.erf_inv((half.astype(jnp.float32) - 32767.5) / 32768) * envelope
         for half in (bits >> 16, bits & 0xFFFF)
     )
-    spectrum = jax.lax.complex(real, imaginary)
+    # Fused with the interleaving of the two parts, `erf_inv` would not be vectorised.
+    spectrum = jax.lax.complex(*jax.lax.optimization_barrier((real, imaginary)))
     for column in (0, -1) if config.width % 2 == 0 else (0,):
         # These columns are their own mirror images in a real field's spectrum.
         own = spectrum[:, column]

@@ -63,6 +63,8 @@ def load_model(name: str | PathLike[str] = "belief") -> Model:
     header = read_header(path, "model")
     with reading(path):
         config = config_from_dict(header["config"])
-        classes, channels = tuple(map(str, header["classes"])), int(header["channels"])
+        classes, channels = tuple(map(str, header["classes"])), header["channels"]
+        if not classes or type(channels) is not int or channels not in (1, 3):
+            raise ValueError("it needs class names, and 1 or 3 channels")
         weights = read_tree(path, abstract_weights(config, len(classes), channels), header)
     return assemble(config, weights, classes=classes, channels=channels)

@@ -176,6 +176,7 @@ def fit(
     """
     if not config.steps:
         return network
+    devices.keep_freed_memory()
     state = jax.jit(start_training, static_argnums=1)(network, config)
     step, state, log = resume(run, name, state)
     state, shared, context = devices.replicate((state, network, context))
