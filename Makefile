@@ -1,8 +1,9 @@
 PYTHON ?= python3
 VENV ?= .venv
+EXTRA ?= test
 BIN = $(VENV)/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint bench
 
 demo: $(VENV)/installed-base
 	$(BIN)/fovea demo --out results/demo
@@ -15,6 +16,11 @@ lint: $(VENV)/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/basedpyright --pythonpath $(BIN)/python
 	$(BIN)/lint-imports
+
+# Some tests start processes of their own, so none may claim all of a GPU's memory.
+bench: $(VENV)/installed-test $(VENV)/installed-bench $(VENV)/installed-$(EXTRA)
+	-XLA_PYTHON_CLIENT_PREALLOCATE=false $(BIN)/pytest
+	$(BIN)/python benchmarks/speed.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -4,7 +4,8 @@ import ctypes
 import functools
 import os
 import platform
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import jax
@@ -99,6 +100,18 @@ def in_any_process(flag: bool) -> bool:
     if jax.process_count() == 1:
         return flag
     return bool(multihost_utils.process_allgather(np.bool_(flag)).any())
+
+
+@contextmanager
+def failing_together() -> Iterator[None]:
+    """If the block fails in one process, fail in all, so that none is left waiting for it."""
+    try:
+        yield
+    except Exception:
+        in_any_process(True)
+        raise
+    if in_any_process(False):
+        raise FoveaError("Another process of this job failed. Its own message gives the cause.")
 
 
 def join_cluster() -> None:

@@ -24,6 +24,10 @@ changes |= {"greedy": {"steps": 6, "batch": 7, "optimiser": "adam"}}
 config = fj.override(fj.preset("retinotopic-mnist"), changes)
 trained = fj.train(config, run)
 reopened = fj.train(config, run)
+try:
+    refused = not fj.train(fj.override(config, {"seed": 1}), run)
+except fj.FoveaError:
+    refused = True  # In every process, though only the first can see the folder.
 
 model, digits = fj.load_model("paper"), fj.load_dataset("sample", "test")
 displays, key = fj.ClutterDisplays(digits, contrast=0.7), jax.random.key(0)
@@ -45,6 +49,7 @@ def flat(tree):
 
 np.savez(
     results,
+    refused=refused,
     devices=jax.device_count(),
     trained=flat(trained.weights()),
     reopened=flat(reopened.weights()),

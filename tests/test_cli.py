@@ -112,6 +112,10 @@ def test_unreadable_inputs_keep_their_rows_and_exit_2(capsys):
         ("search file --saccades -1", "saccades"),
         ("search file --model file", "damaged"),
         ("search .", "no pictures"),
+        ("search file --out a/multimatch.csv --scanpaths a --scanpath-form multimatch", "own"),
+        ("sweep --separately paper --vary fovea=28 --after -1", "saccades must"),
+        ("sweep paper --vary fovea=28 --saccades 3", "--after"),
+        ("replay file", "no header"),
     ],
 )
 def test_a_mistake_exits_2_with_its_cause(arguments, cause, capsys):

@@ -12,6 +12,7 @@ from flax import nnx
 
 import fovea_jax as fj
 from fovea_jax import devices
+from fovea_jax.evaluation import batches
 
 
 def start(folder, name, **environment):
@@ -36,6 +37,7 @@ def alone(tmp_path_factory):
 
 
 def assert_same(result, alone):
+    assert result["refused"]
     for name in ("labels", "scanpaths"):
         np.testing.assert_array_equal(result[name], alone[name])
     for name in ("trained", "reopened", "found"):
@@ -78,6 +80,13 @@ def test_an_accelerators_chunks_of_steps_train_as_single_steps_do(monkeypatch):
     chunked, steps = fit()
     assert steps == [0, 25, 50, 60]
     chex.assert_trees_all_close(chunked, singly, atol=1e-5)
+
+
+def test_a_small_job_is_shared_by_every_accelerator(monkeypatch):
+    monkeypatch.setattr(batches, "on_cpu", lambda: False)
+    monkeypatch.setattr(jax, "device_count", lambda: 8)
+    sizes = [batches.batch_shape(128**2, 3, job=job)[0] for job in (1, 1000, 1024, 10**6)]
+    assert sizes == [8, 1024, 1024, 8 * 2048]
 
 
 def test_a_malformed_cluster_is_refused(monkeypatch):

@@ -1,9 +1,16 @@
+import gzip
 import re
+import shlex
+import subprocess
+import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
+from PIL import Image
 
 import fovea_jax as fj
+from fovea_jax.cli import main
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -12,12 +19,58 @@ BLOCKS = [
     for page in PAGES
     for number, block in enumerate(re.findall(r"```python\n(.*?)```", page.read_text(), re.S))
 ]
+# Later flags win, so these shorten a command and change nothing else.
+SHORTER = {
+    "train": "--what.steps 1 --where.steps 1 --plain.steps 0 --what.batch 4 --where.batch 4",
+    "evaluate": "--trials 2 --pictures 0 --fixed-only",
+    "psychophysics": "--trials 2",
+    "figures": "--trials 2",
+    "sweep": "--trials 2 --steps 1",
+}
+
+
+def shell_lines(page):
+    blocks = "".join(re.findall(r"```sh\n(.*?)```", page.read_text(), re.S))
+    return [shlex.split(line, comments=True) for line in blocks.replace("\\\n", "").splitlines()]
 
 
 @pytest.mark.parametrize("block", BLOCKS)
 def test_python_blocks_run(block, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    exec(block, {"__name__": "__main__"})
+    exec(block.replace("TRIALS = 4, 200", "TRIALS = 4, 8"), {"__name__": "__main__"})
+
+
+@pytest.fixture
+def users_files(digits, tmp_path, monkeypatch):
+    """What the pages suppose that a reader has. Digits stand in for the pictures and clothes."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("FOVEA_DATA_DIR", ".")
+    for folder in ("pictures", "holiday", "photos", "targets/cup", "targets/key"):
+        Path(folder).mkdir(parents=True)
+        for number in range(10 if "/" in folder else 3):
+            picture = np.pad(digits.images[number, ..., 0], 20 * ("/" not in folder))
+            Image.fromarray(picture).save(f"{folder}/{number}.png")
+    Path("fashion-mnist").mkdir()
+    for split in ("train", "t10k"):
+        for name, array in (("images-idx3", digits.images[..., 0]), ("labels-idx1", digits.labels)):
+            array = array.repeat(6, 0).astype(np.uint8)
+            header = bytes([0, 0, 8, array.ndim]) + np.array(array.shape, ">u4").tobytes()
+            packed = gzip.compress(header + array.tobytes(), 1)
+            Path(f"fashion-mnist/{split}-{name}-ubyte.gz").write_bytes(packed)
+
+
+@pytest.mark.parametrize("page", [*filter(shell_lines, PAGES)], ids=lambda page: page.name)
+def test_shell_blocks_run(page, users_files):
+    for program, *words in shell_lines(page):
+        if program == "fovea":
+            assert main([*words, *SHORTER.get(words[0], "").split()]) == 0
+        elif program == "python":
+            subprocess.run([sys.executable, ROOT / words[0], *words[1:]], check=True)
+        elif program == "make":
+            # Running these would install the package and start the tests over again.
+            subprocess.run(["make", "--dry-run", *words], cwd=ROOT, check=True)
+        else:
+            assert program in ("pip", ".ci/run")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -1,5 +1,6 @@
 """Whole processes that are killed, or run out of room."""
 
+import errno
 import os
 import random
 import resource
@@ -92,8 +93,11 @@ def test_a_run_is_repeated_from_its_record(undisturbed, tmp_path):
     assert finished(again, tmp_path / "again") == undisturbed
 
 
-@pytest.mark.skipif(os.geteuid() == 0, reason="root may write anywhere")
-def test_a_read_only_folder_is_named_before_any_work(tmp_path, capsys):
-    tmp_path.chmod(0o500)
+def test_a_read_only_folder_is_named_before_any_work(tmp_path, capsys, monkeypatch):
+    def refuse(**_):
+        raise OSError(errno.EROFS, os.strerror(errno.EROFS))
+
+    # Permissions would not stop root.
+    monkeypatch.setattr("tempfile.TemporaryFile", refuse)
     assert main([*TRAIN, "--out", str(tmp_path)]) == 2
     assert "Cannot write in" in capsys.readouterr().err

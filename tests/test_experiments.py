@@ -49,6 +49,7 @@ def test_psychophysics_writes_every_table_and_figure(tmp_path):
         assert {path.suffix for path in tmp_path.glob(f"{name}.*")} == {".csv", ".pdf", ".png"}
     assert len(rows(tmp_path / "trials.csv")) == 16 * 2 * 5
     assert [row["eccentricity"] for row in rows(tmp_path / "thresholds-contrast.csv")] == ["1", "4"]
+    assert main([*command.split(), "--scotoma", "1", "--out", str(tmp_path)]) == 2
 
 
 def test_a_sweep_trains_each_cell_once_and_resumes(tmp_path, monkeypatch):

@@ -55,8 +55,9 @@ def test_flat_data_leave_the_threshold_unbounded():
     assert (fit["threshold_low"], fit["threshold_high"]) == (0, np.inf)
 
 
-def test_a_curve_that_misfits_is_flagged():
-    (fit,) = fj.fit_psychometric(simulated(CONTRASTS, [0.1, 0.9, 0.2] * 3, 200))
+@pytest.mark.parametrize("chances", [[0.1, 0.9, 0.2] * 3, chance_right(CONTRASTS)[::-1]])
+def test_a_curve_that_misfits_or_runs_backwards_is_flagged(chances):
+    (fit,) = fj.fit_psychometric(simulated(CONTRASTS, chances, 200))
     assert fit["fit_p"] < 1e-6
 
 

@@ -36,10 +36,18 @@ def test_a_name_stays_text_in_a_spreadsheet(tmp_path):
 
 
 def test_a_spreadsheets_table_reads_as_a_clean_one(tmp_path):
-    text = "\ufeffSession 3\r\n\r\nImage;X;Y;Fixation\r\na.png;20,5;6;2\r\n;;;\r\na.png;10;5;1\r\n"
+    text = "\ufeffSession 3\r\n\r\nImage;X;Y;Fixation;Task\r\n"
+    text += "a.png;20,5;6;2;Cup\r\n;;;\r\na.png;10;5;1;cup\r\n"
     (tmp_path / "f.csv").write_bytes(text.encode())
     (path,) = fj.read_scanpaths(tmp_path / "f.csv")
     assert path.gazes.tolist() == [[10, 5], [20.5, 6]]
+
+
+@pytest.mark.parametrize(("given", "written"), [([3, "7"], [3, 7]), (["1", "01"], [1, 2])])
+def test_subjects_stay_apart_as_numbers(given, written, tmp_path):
+    paths = [fj.make_scanpath("a", [1], [1], subject=subject) for subject in given]
+    fj.write_scanpaths(paths, tmp_path / "f.json", form="coco-search18")
+    assert [item["subject"] for item in json.loads((tmp_path / "f.json").read_text())] == written
 
 
 def test_unequal_lists_are_named(tmp_path):

@@ -1,6 +1,7 @@
 import json
 import os
 import signal
+from pathlib import Path
 
 import chex
 import jax
@@ -94,11 +95,25 @@ def test_a_run_folder_takes_only_its_own_run(tmp_path):
     assert fj.read_config(tmp_path / "config.toml") == config
 
 
-def test_a_stray_model_is_never_overwritten(tmp_path):
-    (tmp_path / "model.safetensors").write_text("precious")
+@pytest.mark.parametrize("name", ["model.safetensors", "record.json", "config.toml"])
+def test_a_users_own_file_is_never_overwritten(name, tmp_path):
+    (tmp_path / name).write_text("precious")
     with pytest.raises(fj.FoveaError, match="would replace"):
         fj.train(fj.override(fj.preset("paper"), {"data": "sample"}), tmp_path)
-    assert (tmp_path / "model.safetensors").read_text() == "precious"
+    assert (tmp_path / name).read_text() == "precious"
+
+
+def test_a_run_is_not_reused_once_its_starting_weights_have_changed(tmp_path):
+    model, source = (
+        fj.load_model(Path(__file__).parent / "formats/1/run"),
+        tmp_path / "a.safetensors",
+    )
+    config = fj.override(model.config, {"start_from": str(source), "greedy.steps": 0})
+    fj.save_model(model, source)
+    fj.train(config, tmp_path / "run")
+    fj.save_model(jax.tree.map(np.zeros_like, model), source)
+    with pytest.raises(fj.FoveaError, match="weights that it starts from"):
+        fj.train(config, tmp_path / "run")
 
 
 def test_wheres_teacher_points_to_where_what_reads_best():

@@ -47,6 +47,12 @@ class Model(struct.PyTreeNode):
             raise FoveaError(f"The model reads {self.channels} channel(s), not {data.channels}.")
         return with_classes(data, self.classes)
 
+    def class_number(self, name: str) -> int | None:
+        """The class of that name, in any letter case if that leaves no doubt."""
+        alike = [i for i, own in enumerate(self.classes) if own.casefold() == name.casefold()]
+        exact = [i for i in alike if self.classes[i] == name or len(alike) == 1]
+        return exact[0] if exact else None
+
     def require_belief(self, purpose: str) -> None:
         """Refuse what only an agent that remembers its targets can do."""
         if not isinstance(self.config, BeliefConfig):

@@ -162,7 +162,7 @@ class Psychophysics:
     saccades: int | None = None
     """Force the answer after this many. By default the agent stops by itself."""
     pixels_per_degree: float | None = None
-    """With it, every length given and written is in degrees. Without it, in pixels."""
+    """With it, lengths are in degrees, except in fixations.csv. Without it, in pixels."""
     scotoma: float | None = None
     """The radius of a central blind spot."""
     tunnel: float | None = None

@@ -1,16 +1,18 @@
 """`fovea figures`, `sweep`, `psychophysics` and `replay`."""
 
-from dataclasses import replace
+import json
+from dataclasses import asdict, replace
 
 from fovea_jax.agents.model import Model
 from fovea_jax.agents.motor import with_motor_noise
 from fovea_jax.cli.arguments import Figures, Psychophysics, Replay, Sweep
 from fovea_jax.cli.console import print_table, progress_bars
 from fovea_jax.cli.parsing import Parsed, configured, varied
-from fovea_jax.config import override
+from fovea_jax.config import FORMAT, override
 from fovea_jax.data.datasets import load_dataset
 from fovea_jax.data.load import load_data
 from fovea_jax.data.scanpaths import read_scanpaths
+from fovea_jax.errors import FoveaError
 from fovea_jax.evaluation.sources import own_source
 from fovea_jax.experiments.replay import replay
 from fovea_jax.experiments.sweeps import sweep
@@ -21,7 +23,7 @@ from fovea_jax.report.style import Plate
 from fovea_jax.report.sweeps import sweep_figure
 from fovea_jax.report.tables import write_csv
 from fovea_jax.sensors.lesions import hemianopia, scotoma, tunnel_vision
-from fovea_jax.storage.files import check_writable
+from fovea_jax.storage.files import check_writable, replacing
 from fovea_jax.storage.models import load_model
 
 
@@ -73,6 +75,20 @@ def _impaired(model: Model, command: Psychophysics) -> Model:
     return model.replace(sensor=sensor, agent=agent)
 
 
+def _claim_folder(command: Psychophysics) -> None:
+    """Record the settings. Another experiment's files would be replaced, or mixed with these."""
+    settings = json.dumps({"format": FORMAT} | asdict(command) | {"out": None}, indent=2) + "\n"
+    path = command.out / "settings.json"
+    if (command.out / "trials.csv").exists() and not (
+        path.exists() and path.read_text() == settings
+    ):
+        raise FoveaError(
+            f"{command.out} holds another experiment. Choose another folder with --out."
+        )
+    with replacing(path) as scratch:
+        scratch.write_text(settings)
+
+
 def run_psychophysics(command: Psychophysics) -> None:
     """Run the experiment on the test data."""
     model = _impaired(load_model(command.model), command)
@@ -82,6 +98,7 @@ def run_psychophysics(command: Psychophysics) -> None:
     mixing = command.mixing or ("transparent" if getattr(data, "masks", 0) is None else "opaque")
     display = getattr(config, "display", None)
     check_writable(command.out)
+    _claim_folder(command)
     with progress_bars() as progress:
         frontiers = write_experiment(
             model,

@@ -1,6 +1,7 @@
 """From the words of a command line to a command and its config."""
 
 from collections.abc import Sequence
+from dataclasses import fields
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, NamedTuple, get_args
@@ -76,6 +77,8 @@ def varied(config: Config, words: Sequence[str]) -> dict[str, list]:
 
 def configured(config: Config, command: Train | Sweep, flags: Sequence[str]) -> Config:
     """A config, changed by the file, then the number of steps, then the dotted flags."""
+    if isinstance(command, Sweep) and "--saccades" in flags and not hasattr(config, "saccades"):
+        raise FoveaError("To force a sweep's answers after K saccades, use --after K.")
     if command.config:
         config = read_config(command.config, config)
     if command.steps is not None:
@@ -85,7 +88,8 @@ def configured(config: Config, command: Train | Sweep, flags: Sequence[str]) -> 
 
 def _parse_with_preset(kind: type[Train | Sweep], words: list[str]) -> Parsed:
     """The preset decides which other flags exist, so it is found first."""
-    is_value = [False, *(word.startswith("--") and "=" not in word for word in words)]
+    switches = {f"--{field.name}" for field in fields(kind) if field.type is bool}
+    is_value = [False, *(w.startswith("--") and "=" not in w and w not in switches for w in words)]
     named = [i for i, w in enumerate(words) if w.lower() in PRESETS and not is_value[i]]
     name = words.pop(named[0]).lower() if named else DEFAULT_PRESET
     config, program = preset(name), f"fovea {kind.__name__.lower()}"

@@ -14,7 +14,7 @@ from fovea_jax.errors import FoveaError
 from fovea_jax.evaluation.pictures import Result, search_inputs
 from fovea_jax.evaluation.statistics import Row
 from fovea_jax.progress import Progress
-from fovea_jax.report.scanpaths import write_scanpaths
+from fovea_jax.report.scanpaths import MULTIMATCH_INDEX, write_scanpaths
 from fovea_jax.report.tables import SEARCH_COLUMNS, search_rows, write_csv
 from fovea_jax.storage.files import check_writable
 
@@ -41,7 +41,8 @@ def _check_outputs(command: Search) -> None:
         raise FoveaError("--animate needs a folder: add --draw DIR.")
     path, form = command.scanpaths, command.scanpath_form
     suffix = {"csv": ".csv", "pymovements": ".csv", "multimatch": ""}.get(form, ".json")
-    if path and (path.suffix.lower() != suffix or path.resolve() == command.out.resolve()):
+    written = [path.resolve(), path.resolve() / MULTIMATCH_INDEX] if path else []
+    if path and (path.suffix.lower() != suffix or command.out.resolve() in written):
         kind = f"{suffix} file" if suffix else "folder"
         raise FoveaError(f"For {form}, --scanpaths must name a {kind} of its own, not {path}.")
     if not path and form != "csv":
@@ -55,9 +56,8 @@ def run_search(command: Search) -> None:
         raise FoveaError("Name at least one picture, folder or .npy stack to search.")
     total, inputs = find_inputs(command.inputs)
     model = chosen_model(command)
-    for folder in filter(
-        None, (command.out.parent, command.draw, command.scanpaths and command.scanpaths.parent)
-    ):
+    beside = command.scanpaths and command.scanpaths.parent
+    for folder in filter(None, (command.out.parent, command.draw, beside)):
         check_writable(folder)
     entries, inputs = itertools.tee(inputs)
     results = search_inputs(

@@ -6,6 +6,7 @@ from collections import defaultdict
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 from jaxtyping import ArrayLike, Float
@@ -105,7 +106,8 @@ def _read_csv(path: Path) -> list[Scanpath]:
     for record in read_records(path, ("image", "x", "y")):
         if not record.cells["image"]:
             raise FoveaError(f"{record.where} names no image.")
-        identity = tuple(record.cells.get(name) for name in ("image", "subject", "task", "trial"))
+        others = (record.cells.get(name, "").casefold() for name in ("subject", "task", "trial"))
+        identity = tuple(normalize("NFKC", text) for text in (record.cells["image"], *others))
         trials[identity].append(record)
     return [_from_records(records) for records in trials.values()]
 

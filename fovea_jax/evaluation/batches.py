@@ -25,17 +25,27 @@ MIN_LANES = 8  # Larger scenes go one by one: queueing them would copy whole map
 QUEUE = 8  # Searches that stop by themselves wait for a lane in a queue this many times as long.
 
 
-def batch_shape(pixels: int, saccades: int | None, batch: int | None = None) -> tuple[int, int]:
-    """How many trials a batch holds, and how many of them look at the same time on a device.
-
-    A `batch` that is given is rounded up, so that every device has as many.
-    """
+def check_saccades(saccades: int | None) -> None:
+    """Refuse an impossible number before any work is done."""
     if saccades is not None and not 0 <= saccades <= MAX_SACCADES:
         raise FoveaError(f"saccades must be from 0 to {MAX_SACCADES:,}, not {saccades}.")
+
+
+def batch_shape(
+    pixels: int, saccades: int | None, batch: int | None = None, *, job: int | None = None
+) -> tuple[int, int]:
+    """How many trials a batch holds, and how many of them look at the same time on a device.
+
+    A `batch` that is given is rounded up, so that every device has as many. An accelerator's own
+    batch shrinks to the power of two that holds the whole `job`, or it would be mostly padding.
+    """
+    check_saccades(saccades)
     most, devices = 64 if on_cpu() else 2048, jax.device_count()
     each = lanes = max(1, min(most, most * 128**2 // pixels))
     if saccades is None:
         each, lanes = (1, 1) if lanes < MIN_LANES else (QUEUE * lanes, lanes // 2)
+    if job and not on_cpu():
+        each = min(each, 1 << ((job - 1) // devices).bit_length())
     each = -(-batch // devices) if batch else each
     return each * devices, min(lanes, each)
 
@@ -108,7 +118,7 @@ def _batches(
         raise FoveaError("The numbers of trials, and of trials in a batch, must be positive.")
     key, model, source, request = shared
     height, width, _ = jax.eval_shape(lambda: source.draw(key)).image.shape
-    batch, lanes = batch_shape(width * height, saccades, batch)
+    batch, lanes = batch_shape(width * height, saccades, batch, job=len(trials))
     run = partial(run, key, *replicate((model, source)), request, saccades=saccades, lanes=lanes)
 
     def launch(first: int) -> tuple[Any, int]:

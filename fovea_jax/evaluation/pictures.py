@@ -16,7 +16,7 @@ from fovea_jax.agents.model import Model
 from fovea_jax.data.images import Input, find_inputs, stack_inputs, with_channels
 from fovea_jax.devices import replicate
 from fovea_jax.errors import FoveaError
-from fovea_jax.evaluation.batches import ahead, batch_shape, first_rows, run_batch
+from fovea_jax.evaluation.batches import ahead, batch_shape, check_saccades, first_rows, run_batch
 from fovea_jax.evaluation.outcomes import Outcome, Request, Trials
 from fovea_jax.stimuli.base import NO_LABEL, Display
 from fovea_jax.task import NO_CUE
@@ -79,12 +79,9 @@ def make_request(model: Model, cue: str | None, many: bool) -> Request:
         model.require_belief("Several targets" if cue is None else "A cued target")
     if cue is None:
         return Request(NO_CUE, many)
-    cue, names = str(cue), [name.casefold() for name in model.classes]
-    if cue in model.classes:
-        return Request(model.classes.index(cue), many)
-    if names.count(cue.casefold()) != 1:
+    if (number := model.class_number(str(cue))) is None:
         raise FoveaError(f"The model has no class {cue!r}. It knows: {', '.join(model.classes)}.")
-    return Request(names.index(cue.casefold()), many)
+    return Request(number, many)
 
 
 def _blank(entry: Input, picture: np.ndarray | str) -> Result:
@@ -144,7 +141,7 @@ def search_inputs(
     """Yield a result for each input, in order. An unreadable one stops none of the others."""
     request, key = make_request(model, cue, many), jax.random.key(seed)
     saccades = getattr(model.config, "saccades", None) if saccades is None else saccades
-    batch_shape(1, saccades)
+    check_saccades(saccades)
     model = replicate(model)
 
     def launch(window: list) -> tuple[list, list]:
@@ -153,8 +150,8 @@ def search_inputs(
             if not isinstance(picture, str):
                 groups[canvas_shape(picture)].append((index, picture))
         for (height, width), group in groups.items():
-            alone = len(window) == 1 and window[0][0] == 0
-            batch, lanes = batch_shape(height * width, saccades, 1 if alone else None)
+            job = len(window) if window[0][0] == 0 else None
+            batch, lanes = batch_shape(height * width, saccades, 1 if job == 1 else None, job=job)
             # Every picture gets the same random numbers, so its result is its own alone.
             indices = np.where(np.arange(batch) < len(group), 0, -1).astype(np.int32)
             trials = Trials(indices, padded([picture for _, picture in group], batch))

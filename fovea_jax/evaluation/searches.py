@@ -76,7 +76,9 @@ def cells_for(
     nine = [min(config.max_offset, limit) * k / 9 for k in range(1, 10)]
     radii = [*dict.fromkeys(map(float, [*eccentricities] or (nine if displays.disc else [])))]
     if not all(0 <= radius <= limit for radius in radii):
-        raise FoveaError(f"Eccentricities must be from 0 to {limit}, or targets leave the display.")
+        raise FoveaError(
+            f"Eccentricities must be from 0 to {limit} pixels, or targets leave the display."
+        )
     shown = [(c, displays.replace(contrast=c)) for c in contrasts_for(displays, contrasts)]
     return [
         Cell(contrast, radius and round(radius, 2), source.replace(eccentricity=radius), stream)

@@ -31,7 +31,7 @@ def _from_axis(u: float, along: str) -> float:
 
 def _curve(u: Any, threshold: Any, log_width: Any, guess: Any, lapse: Any) -> Any:
     rise = special.expit(STEEPNESS * (u - threshold) / np.exp(log_width))
-    return guess + (1 - guess - lapse) * rise
+    return guess + np.maximum(1 - guess - lapse, 0) * rise  # It never runs backwards.
 
 
 def psychometric_curve(fit: Row, levels: Sequence[float] | np.ndarray) -> np.ndarray:

@@ -79,10 +79,10 @@ def _picture(pictures: Pictures, path: Scanpath) -> np.ndarray:
         return unit_floats(np.asarray(pictures[path.image]))
     name = path.image.replace("\\", "/")
     if stacked := re.fullmatch(r"(.*\.npy)\[(\d+)\]", name, re.IGNORECASE):
-        stack = open_stack(Path(pictures, stacked[1]))
-        if int(stacked[2]) >= len(stack):
-            raise FoveaError(f"There is no {name}: the stack holds {len(stack)} pictures.")
-        return unit_floats(stack[int(stacked[2])])
+        try:
+            return unit_floats(open_stack(Path(pictures, stacked[1]))[int(stacked[2])])
+        except (FoveaError, IndexError) as error:
+            raise FoveaError(f"Cannot read {Path(pictures, name)}: {error}.") from error
     by_task = Path(pictures, path.task, name)  # As COCO-Search18 keeps them.
     return read_named(by_task if by_task.is_file() else Path(pictures, name))
 
@@ -92,12 +92,10 @@ def _follow(
 ) -> Iterator[tuple[Row, np.ndarray | None]]:
     """A row for each fixation, and its densities if it is scored."""
     (image,), (size,) = padded([with_channels(picture, model.channels)], 1)
-    names = [name.casefold() for name in model.classes]
-    cued = isinstance(model.config, BeliefConfig) and path.task.casefold() in names
-    cue = names.index(path.task.casefold()) if cued else NO_CUE
+    cue = model.class_number(path.task) if isinstance(model.config, BeliefConfig) else None
     on_screen = ((path.gazes >= -0.5) & (path.gazes <= size - 0.5)).all(1)
     gazes = np.clip(path.gazes, 0, size - 1).astype(np.float32)
-    scene, carry = _start(key, model, image, size, cue)
+    scene, carry = _start(key, model, image, size, NO_CUE if cue is None else cue)
     carry, kept = carry._replace(gaze=jnp.asarray(gazes[0])), []
     for landing in np.roll(gazes, -1, 0):
         carry, look = _fixate(model, scene, carry, landing, size, *grids)
@@ -105,7 +103,7 @@ def _follow(
     probabilities, densities = zip(*jax.device_get(kept), strict=True)
     for number, (x, y) in enumerate(path.gazes.tolist()):
         row = {"fixation": number, "x": x, "y": y, "on_screen": bool(on_screen[number])}
-        row |= {"cued": cued, "answer": model.classes[probabilities[number].argmax()]}
+        row |= {"cued": cue is not None, "answer": model.classes[probabilities[number].argmax()]}
         row |= {"confidence": float(probabilities[number].max()), "bits": None}
         yield row, densities[number - 1] if number and on_screen[number] else None
 

@@ -4,6 +4,7 @@ import hashlib
 import itertools
 import json
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -20,11 +21,11 @@ from fovea_jax.config import (
     flat_settings,
     override,
 )
-from fovea_jax.data.datasets import Split
+from fovea_jax.data.datasets import Split, check_split
 from fovea_jax.data.load import checksum, load_data
-from fovea_jax.devices import in_any_process
+from fovea_jax.devices import failing_together, in_any_process
 from fovea_jax.errors import FoveaError
-from fovea_jax.evaluation.batches import run_trials
+from fovea_jax.evaluation.batches import check_saccades, run_trials
 from fovea_jax.evaluation.sources import own_source
 from fovea_jax.evaluation.statistics import Row, Table, Tally
 from fovea_jax.progress import Progress, silent
@@ -129,6 +130,8 @@ def sweep(
     vary, out = {name.replace("-", "_"): values for name, values in vary.items()}, Path(out)
     if "seed" in vary or not len(seeds) or trials < 1:
         raise FoveaError("A sweep needs one or more trials and seeds. Seeds are not among `vary`.")
+    check_saccades(saccades)
+    check_split(split)
     cells = [
         (point, override(config, point | {"seed": seed}))
         for point in _points(vary, separately)
@@ -138,8 +141,10 @@ def sweep(
         raise FoveaError(f"{groups[0]} is a group of settings: vary those in it.")
     if model:
         _check_fixed(model, [cell for _, cell in cells])
-    table = []
-    with holding(out):
+    table, scoring = [], {"split": split, "after": "auto" if saccades is None else saccades}
+    with ExitStack() as stack:
+        with failing_together():
+            stack.enter_context(holding(out))
         for point, cell in cells:
             progress("sweep", len(table), len(cells), "")
             used, run = (model, None) if model else _trained(cell, out, progress)
@@ -147,6 +152,6 @@ def sweep(
             settings = flat_settings(cell)
             row = {"varied": " ".join(point)} | {name: settings[name] for name in vary}
             score = _score(used, out, split=split, trials=trials, saccades=saccades)
-            table.append(row | {"seed": cell.seed} | score | {"run": run})
+            table.append(row | {"seed": cell.seed} | score | scoring | {"run": run})
     progress("sweep", len(table), len(cells), "")
     return table

@@ -71,6 +71,7 @@ def threshold_figure(fits: Table) -> Figure:
     if not _grouping(fits):
         raise FoveaError("Thresholds need a column to be plotted against: fit them `by` one.")
     *others, x = _grouping(fits)
+    fits = [fit | {x: "any" if fit[x] is None else fit[x]} for fit in fits]
     along, unit = fits[0]["along"], fits[0]["unit"]
     values = np.array([[fit[f"threshold{end}"] for end in ("", "_low", "_high")] for fit in fits])
     bounded = np.isfinite(values) & (values != 0)
@@ -136,10 +137,12 @@ def false_detection_figure(trials: Table) -> Figure:
     """How often an answer was about a place that held no target."""
     figure, ((axes,),) = panels(1, 1, size=SIZE)
     table = proportions(trials, "false_detection", by=["contrast", "eccentricity"])
-    for index, (group, rows) in enumerate(grouped(table, ["contrast"])):
-        if rows[0]["eccentricity"] is None:
+    table = [row | {"placed": row["eccentricity"] is not None} for row in table]
+    for index, (group, rows) in enumerate(grouped(table, ["contrast", "placed"])):
+        if not group["placed"]:
             label = f"contrast {group['contrast']:g}" if group["contrast"] else "empty displays"
-            axes.axhline(100 * rows[0]["false_detection"], color="grey", ls="--", label=label)
+            colour = series_style(index)["color"] if group["contrast"] else "grey"
+            axes.axhline(100 * rows[0]["false_detection"], color=colour, ls="--", label=label)
         else:
             style = series_style(index) | {"label": f"contrast {group['contrast']:g}"}
             draw_series(axes, rows, "eccentricity", "false_detection", times=100, **style)

@@ -1,6 +1,7 @@
 """Scanpaths in the forms that eye-tracking software reads."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator
 from os import PathLike
 from pathlib import Path
@@ -16,6 +17,7 @@ from fovea_jax.report.tables import write_csv
 from fovea_jax.storage.files import replacing
 
 FIXATION_MS = 250.0
+MULTIMATCH_INDEX = "multimatch.csv"
 
 
 def _durations(scanpath: Scanpath, otherwise: Any) -> np.ndarray:
@@ -47,7 +49,7 @@ def _fixations(scanpaths: Iterable[Scanpath], fixation_ms: float | None) -> Iter
 def _subject_numbers(scanpaths: list[Scanpath]) -> list[int]:
     """Numbers from 1 stay; if any subject is anything else, all are numbered as they appear."""
     names = dict.fromkeys(path.subject for path in scanpaths)
-    numbered = all(name.isdecimal() and int(name) > 0 for name in names)
+    numbered = all(re.fullmatch("[1-9][0-9]{0,8}", str(name)) for name in names)
     numbers = {name: int(name) if numbered else rank for rank, name in enumerate(names, 1)}
     return [numbers[path.subject] for path in scanpaths]
 
@@ -91,7 +93,7 @@ def _write_multimatch(scanpaths: Iterable[Scanpath], folder: Path, fixation_ms: 
                 scratch, rows, "%.6g", "\t", header="start_x\tstart_y\tduration", comments=""
             )
         index.append({"file": f"trial{trial}.tsv", "image": path.image, "subject": path.subject})
-    write_csv(index, folder / "trials.csv")
+    write_csv(index, folder / MULTIMATCH_INDEX)
 
 
 def write_scanpaths(

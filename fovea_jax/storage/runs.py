@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import filelock
 
 from fovea_jax.config import FORMAT, Config, check_format, config_to_toml, differences, read_config
-from fovea_jax.devices import from_writer, writes_files
+from fovea_jax.devices import failing_together, from_writer, writes_files
 from fovea_jax.errors import FoveaError
 from fovea_jax.storage.files import (
     check_writable,
@@ -73,7 +73,8 @@ class Run(NamedTuple):
 
 def resume(run: Run | None, stage: str, start: Any) -> Checkpoint:
     """Where a stage stands: at its newest checkpoint, or else at `start`. All processes agree."""
-    step, state, metrics = (run and run.restore(stage, start)) or Checkpoint(0, start, [])
+    with failing_together():
+        step, state, metrics = (run and run.restore(stage, start)) or Checkpoint(0, start, [])
     step, state = from_writer((step, state))
     return Checkpoint(int(step), state, metrics)
 
@@ -82,9 +83,14 @@ def _has_results(folder: Path) -> bool:
     return (folder / MODEL_FILE).exists() or any((folder / "checkpoints").glob("[!.]*"))
 
 
+def _is_run(folder: Path) -> bool:
+    record = folder / "record.json"
+    return record.is_file() and b'"data_sha256"' in record.read_bytes()
+
+
 def _begin(folder: Path, config: Config, data_checksum: str) -> None:
-    own_config = (folder / "record.json").exists() or not (folder / "config.toml").exists()
-    if _has_results(folder) or not own_config:
+    taken = any((folder / name).exists() for name in ("record.json", "config.toml"))
+    if _has_results(folder) or (taken and not _is_run(folder)):
         raise FoveaError(f"{folder} holds files that a run would replace. Choose another folder.")
     record = {
         "format": FORMAT,
@@ -104,7 +110,7 @@ def _check_same(folder: Path, config: Config, data_checksum: str) -> None:
         record = json.loads(path.read_text())
         check_format(record["format"], path)
         if record["data_sha256"] != data_checksum:
-            changed.append("the data")
+            changed.append("the data, or the weights that it starts from")
     if changed:
         raise FoveaError(
             f"{folder} holds a different run ({'; '.join(changed[:4])}). "
@@ -135,7 +141,7 @@ def open_run(folder: Path, config: Config, data_checksum: str) -> Iterator[Run]:
     """Hold a folder for a new run, or for the same run resumed. Any other run is refused."""
     with holding(folder):
         # A run that failed before its first checkpoint has nothing to lose.
-        if _has_results(folder) and (folder / "record.json").exists():
+        if _has_results(folder) and _is_run(folder):
             _check_same(folder, config, data_checksum)
         else:
             _begin(folder, config, data_checksum)

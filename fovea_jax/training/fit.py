@@ -194,16 +194,17 @@ def fit(
             # Waiting for the call before keeps the device busy, and Ctrl-C prompt.
             jax.block_until_ready(recent[-2:-1])
             interrupted = devices.in_any_process(bool(caught))
-            due = interrupted or step == config.steps
-            due = due or time.monotonic() - saved_at > CHECKPOINT_SECONDS
+            late = devices.in_any_process(time.monotonic() - saved_at > CHECKPOINT_SECONDS)
+            due = interrupted or late or step == config.steps
             if due or step % LOG_STEPS == 0:
                 log.append(_log_row(name, step, recent, state.parameters if due else []))
                 recent = []
             progress(name, step, config.steps, f"loss {log[-1]['loss']:.3f}" if log else "")
             if due:
                 saved_at = time.monotonic()
-                if run:
-                    run.save(name, Checkpoint(step, state, log))
+                with devices.failing_together():
+                    if run:
+                        run.save(name, Checkpoint(step, state, log))
             if interrupted:
                 caught.append(signal.SIGTERM)  # For a process that was told by another.
                 break
