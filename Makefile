@@ -9,7 +9,7 @@ demo: $(VENV)/installed-base
 	$(BIN)/fovea demo --out results/demo
 
 test: $(VENV)/installed-test
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 2 --dist worksteal
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .

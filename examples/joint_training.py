@@ -1,29 +1,31 @@
-"""What and Where learn together, from the label alone: python joint_training.py [STEPS]"""
+"""What and Where learn together, both from scratch: python joint_training.py [STEPS]"""
 
 import sys
 
 import jax
+import jax.numpy as jnp
 import optax
 from flax import nnx
 
 import fovea_jax as fj
 
 STEPS = int(sys.argv[1]) if sys.argv[1:] else 1000
-TRIES = 4  # Saccades tried on each display.
+NEAREST, CHANCE = 4, 0.1
 
 
 def loss(key, pathways, context, progress):
-    """What learns wherever the eye lands, and Where learns whether What was right there."""
-    (model, displays), (display_key, site_key) = context, jax.random.split(key)
-    display = displays.draw(display_key)
+    """What reads at the sites nearest to the target, and Where learns how well it does so now."""
+    model, displays = context
+    display, sites = displays.draw(key), model.agent.sites
     scene, label = model.sensor.prepare(display.image), display.labels[0]
     first = model.sensor.look(scene, display.size // 2)
-    promise = pathways["where"](first.features)
-    sites = jax.random.categorical(site_key, promise, shape=(TRIES,))
-    landings = jax.vmap(model.sensor.look, (None, 0))(scene, first.gaze + model.agent.sites[sites])
-    logits = jax.vmap(pathways["what"])(landings.fovea)
-    where_loss = optax.sigmoid_binary_cross_entropy(promise[sites], logits.argmax(1) == label)
-    return {"loss": where_loss - jax.nn.log_softmax(logits)[:, label]}
+    misses = ((first.gaze + sites - display.positions[0]) ** 2).sum(1)
+    _, near = jax.lax.top_k(-misses, NEAREST)
+    landings = jax.vmap(model.sensor.look, (None, 0))(scene, first.gaze + sites[near])
+    right = jax.nn.log_softmax(jax.vmap(pathways["what"])(landings.fovea))[:, label]
+    teacher = jnp.full(len(sites), CHANCE).at[near].set(jax.lax.stop_gradient(jnp.exp(right)))
+    where_loss = optax.sigmoid_binary_cross_entropy(pathways["where"](first.features), teacher)
+    return {"loss": where_loss.mean() - right.mean()}
 
 
 def first_features(key):

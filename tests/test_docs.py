@@ -19,19 +19,20 @@ BLOCKS = [
     for page in PAGES
     for number, block in enumerate(re.findall(r"```python\n(.*?)```", page.read_text(), re.S))
 ]
-# Later flags win, so these shorten a command and change nothing else.
+# Later flags win, so these shorten a command. Other tests make real training steps.
 SHORTER = {
-    "train": "--what.steps 1 --where.steps 1 --plain.steps 0 --what.batch 4 --where.batch 4",
+    "train": "--what.steps 0 --where.steps 0 --plain.steps 0",
     "evaluate": "--trials 2 --pictures 0 --fixed-only",
     "psychophysics": "--trials 2",
     "figures": "--trials 2",
-    "sweep": "--trials 2 --steps 1",
+    "sweep": "--trials 2",
 }
 
 
 def shell_lines(page):
     blocks = "".join(re.findall(r"```sh\n(.*?)```", page.read_text(), re.S))
-    return [shlex.split(line, comments=True) for line in blocks.replace("\\\n", "").splitlines()]
+    lines = blocks.replace("\\\n", "").replace("--steps 300", "--steps 1").splitlines()
+    return [shlex.split(line, comments=True) for line in lines]
 
 
 @pytest.mark.parametrize("block", BLOCKS)
@@ -70,7 +71,7 @@ def test_shell_blocks_run(page, users_files):
             # Running these would install the package and start the tests over again.
             subprocess.run(["make", "--dry-run", *words], cwd=ROOT, check=True)
         else:
-            assert program in ("pip", ".ci/run")
+            assert program in ("pip", ".ci/run", ".ci/installs")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -35,7 +35,7 @@ def test_another_what_learns_to_read(run):
 
 
 @pytest.mark.parametrize("name", ["trial_and_error.py", "joint_training.py"])
-def test_where_learns_without_a_teacher(name, run):
+def test_where_learns_without_an_accuracy_map(name, run):
     where = run(name, "8")["model"].agent.where
     # It starts by predicting even odds everywhere, and most saccades fail.
     assert where.output.bias[...].mean() < -1e-3

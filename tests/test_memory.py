@@ -121,6 +121,13 @@ def test_the_placement_loss_is_least_for_a_peak_on_each_target():
     assert both < loss((20, -31, 9), (-12, 5, 9), (30, 30, 9))
 
 
+def test_an_absent_target_adds_nothing_to_the_loss_however_it_is_compiled():
+    ratios, one = evidence((0, 0), [(20, -31, 9)]).log_ratios, jnp.array([[20.0, -31.0]])
+    loss = jax.jit(lambda ratios, targets: placement_loss(ratios, targets, VIEW, 28))
+    with_absent = jnp.append(one, jnp.full((1, 2), 1e30), 0)
+    assert loss(ratios, with_absent) == pytest.approx(loss(ratios, one), rel=1e-5)
+
+
 @pytest.mark.parametrize("azimuths", [6, 7])
 def test_whitening_decorrelates_and_commutes_with_rotation(azimuths):
     rng = np.random.default_rng(0)

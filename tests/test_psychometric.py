@@ -40,13 +40,13 @@ def test_accuracy_may_fall_with_eccentricity():
 
 
 def test_intervals_cover_the_truth_95_times_in_100():
-    rng, repeats, covered = np.random.default_rng(1), 100, []
+    rng, repeats, covered = np.random.default_rng(1), 200, []
     for shares in rng.binomial(150, chance_right(CONTRASTS), (repeats, len(CONTRASTS))) / 150:
         pairs = zip(CONTRASTS, shares, strict=True)
         levels = [{"contrast": c, "trials": 150, "correct": share} for c, share in pairs]
         fit = _fit(levels, "contrast", None)
         covered.append([fit[f"{n}_low"] <= value <= fit[f"{n}_high"] for n, value in TRUTH.items()])
-    assert np.mean(covered, 0).min() >= 0.89  # A true 95% falls below that once in 200.
+    assert np.mean(covered, 0).min() >= 0.9  # A true 95% falls below that once in 800.
     assert 0.92 <= np.mean(covered) <= 0.98
 
 

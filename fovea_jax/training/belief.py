@@ -104,8 +104,11 @@ def placement_loss(
     near = distance < (SAME_TARGET * fovea) ** 2
     none = jax.nn.softplus(jax.nn.logsumexp(jnp.where(near.any(0), -1e4, logits)))
     rivals = jnp.logaddexp(none, jax.nn.logsumexp(jnp.where(near, logits, -1e4), 1))
+    # An absent target's distance is so great that its rounding alone could overflow the softmax.
+    in_view = view.locate(offsets)[2]
+    distance = jnp.where(in_view[:, None], distance, 0)
     wanted = jax.nn.softmax(log_area - distance / (2 * (0.055 * fovea) ** 2), 1)
-    return 0.5 * none + ((rivals - wanted @ logits) * view.locate(offsets)[2]).sum()
+    return 0.5 * none + ((rivals - wanted @ logits) * in_view).sum()
 
 
 def where_loss(
