@@ -163,7 +163,8 @@ def train_retinotopic(batch: int) -> Work:
     """A four-saccade step, with its pictures and pyramids."""
     model = _model("retinotopic-mnist")
     source = fj.PlacedPictures(_displays().data, model.config.placement)
-    loss = partial(retinotopic_loss, config=model.config, saccades=4)
+    config = fj.override(model.config, {"later_gradients": True})  # As the peer's has.
+    loss = partial(retinotopic_loss, config=config, saccades=4)
     return _steps(model.agent.network, loss, source, batch)
 
 

@@ -97,7 +97,7 @@ def _retinotopic_cluttered() -> Config:
         position_weight=1.0,
         later_gradients=False,
         greedy=StageConfig(steps=8000, batch=96, weight_decay=0.1),
-        joint=StageConfig(steps=1500, batch=64, learning_rate=8e-4, weight_decay=0.1),
+        joint=StageConfig(steps=4000, batch=64, learning_rate=1.5e-3, weight_decay=0.1),
     )
 
 

@@ -72,7 +72,8 @@ def draw_series(axes: Any, rows: Table, x: str, y: str, *, times: float = 1, **s
 def log_axis(axis: Any) -> None:
     """Make `axes.xaxis` or `.yaxis` logarithmic, with ticks as plain numbers."""
     axis.axes.set(**{f"{axis.axis_name}scale": "log"})
-    axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    low, high = axis.get_view_interval()
+    axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high > 10 * low else (1, 1.5, 2, 3, 5, 7)))
     axis.set_major_formatter("{x:g}")
     axis.set_minor_formatter(NullFormatter())
 
