@@ -81,7 +81,7 @@ def print_row(name: str, table: list[dict], saccades: int) -> None:
         min((row for key, row in cells.items() if key[0] == kind), key=lambda row: row["accuracy"])
         for kind in ("rotation", "scale")
     ]
-    shown = [f"{100 * cells[key]['accuracy']:.1f}" for key in SHOWN]
+    shown = [f"{100 * cells[key]['accuracy']:.{1 if key[1] else 2}f}" for key in SHOWN]
     shown += ["{accuracy:.1%} ({low:.1%} to {high:.1%}) at {value}".format(**row) for row in worst]
     print(f"| {name} | {' | '.join(shown)} |".replace("%", ""), flush=True)
 

@@ -31,7 +31,11 @@ def test_a_stored_run_resumes_from_its_checkpoint(stored, tmp_path):
         fj.read_config(run / "config.toml"), run, progress=lambda *a: steps.append(a[1])
     )
     assert steps[0] > 0
-    chex.assert_trees_all_close(model, fj.load_model(stored / "run"), atol=1e-4)
+    expected = fj.load_model(stored / "run")
+    # A softmax ignores this bias, so its gradient is only rounding, which Adam then magnifies.
+    for each in (model, expected):
+        each.agent.network.localiser_output.bias[...] *= 0
+    chex.assert_trees_all_close(model, expected, atol=1e-4)
 
 
 def test_a_stored_sweep_keeps_its_scores(stored, tmp_path, monkeypatch):

@@ -50,8 +50,10 @@ def _retinotopic_mnist() -> Config:
         placement=PlacementConfig(side=36),
         grid=LogPolarConfig(angles=64),
         scale_jitter=0.2,
+        upright=0.6,
+        later_gradients=False,
         greedy=StageConfig(steps=5000, batch=96, weight_decay=0.1),
-        joint=StageConfig(steps=300, batch=64, learning_rate=3e-4),
+        joint=StageConfig(steps=2000, batch=64, learning_rate=1.2e-3, weight_decay=0.1),
     )
 
 
