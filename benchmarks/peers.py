@@ -30,7 +30,8 @@ def best(make: Callable[[int], Work], batches: Sequence[int], eager: bool) -> di
 
     rate, batch = max((pace(make(batch), batch), batch) for batch in batches)
     result = {"rate": rate, "how": batch}
-    if not eager and make.func is not warp_polar:
+    one_call = make.func in (warp_polar, dense_retina) or make.args == ("encode",)
+    if not (eager or one_call):
         compiled = pace(torch.compile(make(batch)), batch)
         result = {"rate": compiled, "how": f"{batch}, compiled"} if compiled > rate else result
     return result | ({"megabytes": torch.cuda.max_memory_allocated() / 2**20} if GPU else {})

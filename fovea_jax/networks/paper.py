@@ -32,6 +32,7 @@ def _follow_first_greatest(primals: tuple[Array], tangents: tuple[Array]) -> tup
 
 def _pooled(conv: nnx.Conv, x: Array) -> Array:
     """A convolution, 2 x 2 max pooling and a ReLU. The bias waits until there is less to add to."""
+    assert conv.bias is not None
     x = convolve(x, conv.kernel[...])
     height, width = x.shape[0] // 2, x.shape[1] // 2
     # On a CPU, this reshape is far quicker to differentiate than a pooling window.
