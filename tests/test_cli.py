@@ -130,7 +130,8 @@ def test_a_mistake_exits_2_with_its_cause(arguments, cause, capsys):
 
 def test_flags_win_over_steps_which_win_over_the_file():
     Path("a.toml").write_text("seed = 3\n[what]\nsteps = 5\nbatch = 6\n[where]\nbatch = 8\n")
-    flags = "train --where.steps 9 paper --config a.toml --steps 7 --where.batch 4 --data sample"
+    flags = "train --where.steps 9 paper --config a.toml --steps 7 --where.batch 5 --data sample"
+    flags += " --where.batch 4"
     config = parse(flags.split()).config
     assert (config.agent, config.seed, config.data) == ("paper", 3, "sample")
     assert (config.what.steps, config.what.batch, config.where.steps, config.where.batch) == (

@@ -11,6 +11,7 @@ from PIL import Image
 
 import fovea_jax as fj
 from fovea_jax.cli import main
+from fovea_jax.cli.parsing import parse
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -23,8 +24,7 @@ BLOCKS = [
 SHORTER = {
     "train": "--what.steps 0 --where.steps 0 --plain.steps 0",
     "evaluate": "--trials 2 --pictures 0 --fixed-only",
-    "psychophysics": "--trials 2",
-    "figures": "--trials 2",
+    "psychophysics": "--trials 2 --model paper --contrasts 0.7",
     "sweep": "--trials 2",
 }
 
@@ -49,7 +49,7 @@ def users_files(digits, tmp_path, monkeypatch):
     for folder in ("pictures", "holiday", "photos", "targets/cup", "targets/key"):
         Path(folder).mkdir(parents=True)
         for number in range(10 if "/" in folder else 3):
-            picture = np.pad(digits.images[number, ..., 0], 20 * ("/" not in folder))
+            picture = np.pad(digits.images[number, ..., 0], 0 if "/" in folder else (5, 60))
             Image.fromarray(picture).save(f"{folder}/{number}.png")
     Path("fashion-mnist").mkdir()
     for split in ("train", "t10k"):
@@ -63,7 +63,9 @@ def users_files(digits, tmp_path, monkeypatch):
 @pytest.mark.parametrize("page", [*filter(shell_lines, PAGES)], ids=lambda page: page.name)
 def test_shell_blocks_run(page, users_files):
     for program, *words in shell_lines(page):
-        if program == "fovea":
+        if program == "fovea" and words[0] == "figures":
+            assert parse(words).command.out.name == "figures"  # It runs in test_page.py.
+        elif program == "fovea":
             assert main([*words, *SHORTER.get(words[0], "").split()]) == 0
         elif program == "python":
             subprocess.run([sys.executable, ROOT / words[0], *words[1:]], check=True)

@@ -125,7 +125,7 @@ def test_an_absent_target_adds_nothing_to_the_loss_however_it_is_compiled():
     ratios, one = evidence((0, 0), [(20, -31, 9)]).log_ratios, jnp.array([[20.0, -31.0]])
     loss = jax.jit(lambda ratios, targets: placement_loss(ratios, targets, VIEW, 28))
     with_absent = jnp.append(one, jnp.full((1, 2), 1e30), 0)
-    assert loss(ratios, with_absent) == pytest.approx(loss(ratios, one), rel=1e-5)
+    np.testing.assert_allclose(loss(ratios, with_absent), loss(ratios, one), rtol=1e-5)
 
 
 @pytest.mark.parametrize("azimuths", [6, 7])

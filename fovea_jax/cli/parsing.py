@@ -49,13 +49,14 @@ def _value(config: Config, name: str, words: Sequence[str]) -> Any:
 
 def _changes(config: Config, flags: Sequence[str]) -> dict[str, Any]:
     """`--a.b 1 --c 2 3` as `{"a.b": 1, "c": [2, 3]}`."""
-    words = {}
+    words, name = {}, ""
     for flag in flags:
         if flag.startswith("--"):
             name, *value = flag[2:].split("=", 1)
-            words[name.replace("-", "_")] = value
+            name = name.replace("-", "_")
+            words[name] = value
         elif words:
-            words[next(reversed(words))].append(flag)
+            words[name].append(flag)
         else:
             raise FoveaError(f"There is no preset {flag!r}. Use one of: {', '.join(PRESETS)}.")
     return {name: _value(config, name, given) for name, given in words.items()}
