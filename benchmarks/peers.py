@@ -2,6 +2,7 @@
 
 import functools
 import math
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -32,7 +33,13 @@ def best(make: Callable[[int], Work], batches: Sequence[int], eager: bool) -> di
     result = {"rate": rate, "how": batch}
     one_call = make.func in (warp_polar, dense_retina) or make.args == ("encode",)
     if not (eager or one_call):
-        compiled = pace(torch.compile(make(batch)), batch)
+        # `torch.compile` refuses the baseline's inference mode.
+        paper_torch.Model.search = torch.no_grad()(paper_torch.Model.search.__wrapped__)
+        try:
+            compiled = pace(torch.compile(make(batch)), batch)
+        except torch._dynamo.exc.TorchDynamoException as error:
+            print(f"torch.compile failed: {str(error)[:200]}", file=sys.stderr)
+            compiled = 0
         result = {"rate": compiled, "how": f"{batch}, compiled"} if compiled > rate else result
     return result | ({"megabytes": torch.cuda.max_memory_allocated() / 2**20} if GPU else {})
 
