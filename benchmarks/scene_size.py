@@ -5,6 +5,7 @@ python benchmarks/scene_size.py OUT.png
 
 import math
 import sys
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ import jax
 from ours import seconds
 
 import fovea_jax as fj
+from fovea_jax.devices import keep_freed_memory
 from fovea_jax.networks.layers import centred, space_to_depth
 from fovea_jax.report.style import COLOURS, legend_below, panels, save_figure
 
@@ -57,12 +59,26 @@ def costs(model: fj.Model, side: int) -> dict[str, float]:
     start = model, prepare(model.sensor, image), fj.begin(KEY, model.agent, fj.Task.of(image))
     few, many = (seconds(lambda n=n: looks(*start, n)) for n in (LOOKS, 3 * LOOKS))
     return {
-        "one glimpse": seconds(lambda: look(retina, scene, first), at_least=2),
-        f"a glimpse in a batch of {GAZES}": seconds(lambda: look(retina, scene, gazes)) / GAZES,
+        "one glimpse": seconds(lambda: look(retina, scene, first), at_least=1),
+        f"a glimpse in a batch of {GAZES}": seconds(lambda: look(retina, scene, gazes), at_least=1)
+        / GAZES,
         "pyramid, once": seconds(lambda: prepare(retina, image)),
         "one whole look of belief": (many - few) / (2 * LOOKS),
         "convolutional scan": seconds(lambda: jax.jit(scan)(model.agent.what, image)),
     }
+
+
+def patch_costs() -> dict[int, float]:
+    """Microseconds for a glimpse of `retinotopic-cifar10`, in a batch, at two picture sizes."""
+    sensor, times = fj.load_model("retinotopic-cifar10").sensor, {}
+    look = jax.jit(jax.vmap(sensor.look, (None, 0)))
+    for side in (32, 256):
+        scene = jax.jit(sensor.prepare)(jax.random.uniform(KEY, (side, side, 3)))
+        work = partial(
+            look, scene, side * jax.random.uniform(KEY, (GAZES, 2), minval=0.4, maxval=0.6)
+        )
+        times[side] = round(1e6 * seconds(work) / GAZES, 1)
+    return times
 
 
 def saccades(model: fj.Model, side: int) -> float:
@@ -74,12 +90,14 @@ def saccades(model: fj.Model, side: int) -> float:
 
 def main() -> None:
     """Print the table, and draw it."""
+    keep_freed_memory()
     model = fj.load_model("belief")
     table = [costs(model, side) for side in SIDES]
     counts = [saccades(model, side) for side in SIDES[:5]]
     print("| side |", " | ".join(f"{name} (ms)" for name in table[0]), "|")
     for side, row in zip(SIDES, table, strict=True):
         print(f"| {side:,} |", " | ".join(f"{1000 * time:,.3f}" for time in row.values()), "|")
+    print("a log-polar glimpse (microseconds):", patch_costs())
     print("mean saccades:", dict(zip(SIDES, counts, strict=False)))
     figure, ((times, effort),) = panels(1, 2, size=(5, 3.6))
     for colour, marker, name in zip(COLOURS, "ovsD^", table[0], strict=False):
