@@ -24,9 +24,8 @@ def _follow_first_greatest(primals: tuple[Array], tangents: tuple[Array]) -> tup
     (squares,), (change,) = primals, tangents
     a, b, c, d = (squares[:, row, :, column] for row in (0, 1) for column in (0, 1))
     first = jnp.where(jnp.maximum(a, b) >= jnp.maximum(c, d), a < b, 2 + (c < d))
-    chosen = jax.lax.optimization_barrier(first)[:, None, :, None] == jnp.arange(4).reshape(
-        2, 1, 2, 1
-    )
+    corners = jnp.arange(4).reshape(2, 1, 2, 1)
+    chosen = jax.lax.optimization_barrier(first)[:, None, :, None] == corners
     return _greatest(squares), jnp.where(chosen, change, 0).sum((1, 3))
 
 

@@ -14,7 +14,7 @@ from jaxtyping import Array, Float
 from fovea_jax import devices
 
 TILE = 4
-POINTS = (0, 1, -1, 2, -0.5, -2, 0.5)  # Where the polynomials are evaluated; these round least.
+POINTS = (0, 1, -1, 2, -0.5, -2, 0.5)  # Where the polynomials are evaluated, with infinity.
 MOST_TILES = 4  # Each is a slice of its own, which takes time to compile.
 
 
@@ -42,9 +42,8 @@ def convolve(
     (rows, spare), (columns, extra) = (divmod(length - side + 1, TILE) for length in x.shape[:2])
     if spare or extra or rows * columns > MOST_TILES or not devices.on_cpu():
         layouts = "NHWC", "HWIO", "NHWC"
-        return jax.lax.conv_general_dilated(x[None], kernel, (1, 1), "VALID", None, None, layouts)[
-            0
-        ]
+        y = jax.lax.conv_general_dilated(x[None], kernel, (1, 1), "VALID", None, None, layouts)
+        return y[0]
     (of_inputs, of_kernel, to_outputs), span = _transforms(side), TILE + side - 1
     corners = TILE * np.argwhere(np.ones((rows, columns)))
     tiles = jnp.stack([x[i : i + span, j : j + span].reshape(-1, inputs) for i, j in corners], 1)
