@@ -128,6 +128,12 @@ def test_a_mistake_exits_2_with_its_cause(arguments, cause, capsys):
     assert not Path("runs").exists()
 
 
+def test_psychophysics_never_replaces_a_users_own_settings():
+    Path("settings.json").write_text("precious")
+    assert main(["psychophysics", "--data", "sample", "--out", "."]) == 2
+    assert Path("settings.json").read_text() == "precious"
+
+
 def test_flags_win_over_steps_which_win_over_the_file():
     Path("a.toml").write_text("seed = 3\n[what]\nsteps = 5\nbatch = 6\n[where]\nbatch = 8\n")
     flags = "train --where.steps 9 paper --config a.toml --steps 7 --where.batch 5 --data sample"

@@ -79,9 +79,10 @@ def _claim_folder(command: Psychophysics) -> None:
     """Record the settings. Another experiment's files would be replaced, or mixed with these."""
     settings = json.dumps({"format": FORMAT} | asdict(command) | {"out": None}, indent=2) + "\n"
     path = command.out / "settings.json"
-    if (command.out / "trials.csv").exists() and not (
-        path.exists() and path.read_text() == settings
-    ):
+    before = path.read_bytes() if path.exists() else b""
+    foreign = before and b'"motor_noise"' not in before
+    finished = (command.out / "trials.csv").exists()
+    if foreign or (finished and before.split() != settings.encode().split()):
         raise FoveaError(
             f"{command.out} holds another experiment. Choose another folder with --out."
         )
