@@ -4,10 +4,12 @@ import errno
 import os
 import random
 import resource
+import shutil
 import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 
@@ -47,6 +49,10 @@ def finished(command, out):
     process = launch(command, out)
     errors = process.communicate()[1]
     assert process.returncode == 0, errors
+    return results(out)
+
+
+def results(out):
     kept = [*out.rglob("model.safetensors"), *out.rglob("*.jsonl"), *out.glob("*.csv")]
     return {path.relative_to(out): path.read_bytes() for path in kept}
 
@@ -65,6 +71,24 @@ def test_a_sweep_of_trainings_survives_twenty_kills_bit_for_bit(tmp_path):
     assert len(expected) == 5
     assert finished(SWEEP, tmp_path / "killed") == expected
     assert not list(tmp_path.rglob(".partial-*"))
+
+
+def test_a_run_cut_off_after_any_one_write_ends_the_same(tmp_path, monkeypatch):
+    calm, cuts, replace = tmp_path / "calm", [], Path.replace
+
+    def replace_and_copy(scratch, path):
+        replace(scratch, path)
+        cuts.append(shutil.copytree(calm, tmp_path / str(len(cuts))))
+
+    command = [*TRAIN, "--greedy.steps", "2", "--out"]
+    monkeypatch.setattr("fovea_jax.training.fit.CHECKPOINT_SECONDS", 0)
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "replace", replace_and_copy)
+        assert main([*command, str(calm)]) == 0
+    assert len(cuts) == 7  # The record, the config, two logs, two checkpoints and the model.
+    for cut in cuts:
+        assert main([*command, str(cut)]) == 0
+        assert results(cut) == results(calm)
 
 
 def test_ctrl_c_and_sigterm_save_and_exit(undisturbed, tmp_path):

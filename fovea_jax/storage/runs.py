@@ -45,13 +45,14 @@ class Run(NamedTuple):
         return sorted((self.folder / "checkpoints").glob(f"{stage}-*.safetensors"))
 
     def save(self, stage: str, checkpoint: Checkpoint) -> None:
-        """Write a checkpoint and the stage's metrics log, then drop the older checkpoints."""
+        """Write the stage's metrics log and a checkpoint, then drop the older checkpoints."""
         step, state, metrics = checkpoint
-        path = self.folder / "checkpoints" / f"{stage}-{step:09d}.safetensors"
-        write_tree(path, state, "checkpoint", {"step": step, "metrics": metrics})
         if metrics:
             with replacing(self.folder / f"metrics-{stage}.jsonl") as scratch:
                 scratch.write_text("".join(json.dumps(row) + "\n" for row in metrics))
+        # After the log: once a stage's last checkpoint is there, nothing is written for it again.
+        path = self.folder / "checkpoints" / f"{stage}-{step:09d}.safetensors"
+        write_tree(path, state, "checkpoint", {"step": step, "metrics": metrics})
         earlier = [other for other in self._checkpoints(stage) if other <= path]
         for old in earlier[:-CHECKPOINTS_KEPT]:
             old.unlink()
