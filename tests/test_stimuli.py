@@ -21,16 +21,21 @@ def test_statistics_match_the_authors_displays(digits, draw):
     assert (images[:, :15, :15] == 0.5).all()
 
 
+@pytest.mark.parametrize("longest_by_matrix", [0, 100])
 @pytest.mark.parametrize(("width", "height"), [(32, 24), (21, 33)])
-def test_clutter_has_the_envelope_in_every_direction(width, height):
+def test_clutter_is_filtered_white_gaussian_noise(width, height, longest_by_matrix, monkeypatch):
+    monkeypatch.setattr("fovea_jax.stimuli.clutter.LONGEST_BY_MATRIX", longest_by_matrix)
     config = fj.DisplayConfig(width=width, height=height, disc=False, frequency=0.2, bandwidth=0.3)
     keys = jax.random.split(jax.random.key(0), 3000)
     fields = np.asarray(jax.jit(jax.vmap(lambda key: clutter(key, config)))(keys))
     np.testing.assert_allclose(abs(fields).max((1, 2)), 0.5, rtol=1e-5)
     f = np.hypot(*np.meshgrid(np.fft.fftfreq(width), np.fft.fftfreq(height))).ravel()[1:]
     envelope = np.exp(-0.5 * (np.log(f / 0.2) / np.log(0.5 / 0.2)) ** 2) / f
-    ratio = (abs(np.fft.fft2(fields)) ** 2).mean(0).ravel()[1:] / envelope**2
-    np.testing.assert_allclose(ratio, ratio.mean(), rtol=0.12)
+    power = (abs(np.fft.fft2(fields)) ** 2).reshape(len(keys), -1)[:, 1:] / envelope**2
+    np.testing.assert_allclose(power.mean(0), power.mean(), rtol=0.12)
+    # A Gaussian field's power at one frequency is exponential, and no pixel is special.
+    assert power.std() == pytest.approx(power.mean(), rel=0.05)
+    np.testing.assert_allclose(fields.var(0), fields.var(), rtol=0.12)
 
 
 @pytest.mark.parametrize("mixing", ["opaque", "transparent"])
