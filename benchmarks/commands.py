@@ -5,7 +5,10 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable, Sequence
 from pathlib import Path
+
+from timing import Best, Pace
 
 STACK = """
 import jax, numpy, fovea_jax as fj
@@ -14,7 +17,6 @@ images = draw(jax.random.split(jax.random.key(0), 256)).image
 for name, count in ("one", 1), ("some", 64), ("many", 64 + {more}):
     numpy.save(name, numpy.resize(images, (count, 128, 128)))
 """
-MORE = 16_384
 COMMANDS = (
     "--help",
     "search one.npy",
@@ -47,14 +49,21 @@ def _folder(more: int) -> tempfile.TemporaryDirectory:
     return folder
 
 
-def search_rate() -> tuple[float, float]:
-    """How fast `fovea search` gets through more pictures once started, and its peak megabytes."""
-    with _folder(MORE) as folder:
-        _, (few, _), (many, megabytes) = (
-            _run(f"search {name}.npy --model paper --saccades 3", folder, "cache")
-            for name in ("some", "some", "many")
-        )
-    return MORE / (many - few), megabytes
+def searching(more: int) -> tuple[Pace, float]:
+    """How fast `fovea search` gets through `more` pictures once started; and its peak megabytes."""
+    folder = _folder(more)
+
+    def search(name: str) -> tuple[float, float]:
+        return _run(f"search {name}.npy --model paper --saccades 3", folder.name, "cache")
+
+    search("some")
+    return lambda: more / (search("many")[0] - search("some")[0]), search("many")[1]
+
+
+def best(make: Callable[[int], tuple[Pace, float]], batches: Sequence[int], eager: bool) -> Best:
+    """A command has one way to run."""
+    pace, megabytes = make(*batches)
+    return pace, {"how": batches[0], "megabytes": megabytes}
 
 
 def print_commands() -> None:

@@ -11,13 +11,13 @@ import numpy as np
 import optax
 import timing
 from jax.extend.core import jaxprs_in_params
-from timing import Work
+from timing import Best, Work
 
 import fovea_jax as fj
-from fovea_jax.devices import keep_freed_memory
 from fovea_jax.training.paper import where_context, where_loss
 from fovea_jax.training.retinotopic import retinotopic_loss
 
+fj.keep_freed_memory()
 KEY = jax.random.key(0)
 _model = functools.cache(fj.load_model)
 seconds = partial(timing.seconds, wait=jax.block_until_ready)
@@ -30,6 +30,9 @@ def _products(jaxpr: Any) -> float:
         name, settings = equation.primitive.name, equation.params
         inner = sum(map(_products, jaxprs_in_params(settings)))
         total += inner * (settings["length"] if name == "scan" else 1)
+        if name == "whole_batch":
+            shapes = [jax.ShapeDtypeStruct(v.aval.shape, v.aval.dtype) for v in equation.invars]
+            total += _products(jax.make_jaxpr(settings["layer"])(*shapes).jaxpr)
         if name in ("dot_general", "conv_general_dilated"):
             shape, numbers = equation.invars[1].aval.shape, settings["dimension_numbers"]
             summed = numbers[0][1] if name == "dot_general" else numbers.rhs_spec[1:]
@@ -40,15 +43,18 @@ def _products(jaxpr: Any) -> float:
     return total
 
 
-def best(make: Callable[[int], Work], batches: Sequence[int], eager: bool) -> dict[str, Any]:
-    """The highest rate. Work that is one jitted call also has its operations for each item."""
-    rate, batch = max((batch / seconds(make(batch)), batch) for batch in batches)
-    result, work = {"rate": rate, "how": batch}, make(batch)
-    call = getattr(work, "call", work)
+def best(make: Callable[[int], Work], batches: Sequence[int], eager: bool) -> Best:
+    """The quickest batch size. Work that is one jitted call also has its operations counted."""
+    works = {batch: make(batch) for batch in batches}
+    paces = {n: partial(timing.rate, work, n, jax.block_until_ready) for n, work in works.items()}
+    batch = timing.quickest(paces)
+    facts, call = {"how": batch}, getattr(works[batch], "call", works[batch])
     if hasattr(getattr(call, "func", None), "trace"):
-        result["flops"] = _products(call.func.trace(*call.args).jaxpr.jaxpr) / batch
+        facts["flops"] = _products(call.func.trace(*call.args).jaxpr.jaxpr) / batch
     memory = jax.local_devices()[0].memory_stats()
-    return result | ({"megabytes": memory["peak_bytes_in_use"] / 2**20} if memory else {})
+    return paces[batch], facts | (
+        {"megabytes": memory["peak_bytes_in_use"] / 2**20} if memory else {}
+    )
 
 
 def matrix_product(side: int) -> Work:
@@ -127,7 +133,6 @@ def evaluate(count: int) -> Work:
 
 def _steps(network: Any, loss: Any, context: Any, batch: int) -> Work:
     """The step that `fit` repeats."""
-    keep_freed_memory()
     config = fj.StageConfig(steps=10**6, batch=batch, optimiser="adam")
     step = jax.jit(partial(fj.train_step, loss=loss, config=config), donate_argnums=1)
     state = fj.start_training(network, config)

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 import paper_torch
 import torch
-from timing import Work, seconds
+from timing import Best, Pace, Work, quickest, rate
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -23,25 +23,28 @@ if GPU:
 _model = functools.cache(paper_torch.Model)
 
 
-def best(make: Callable[[int], Work], batches: Sequence[int], eager: bool) -> dict[str, Any]:
-    """The highest rate: eager at any batch size, or compiled at the best of them."""
+def _pace(work: Work, batch: int) -> Pace:
+    return functools.partial(rate, work, batch, lambda _: GPU and torch.cuda.synchronize())
 
-    def pace(work: Work, batch: int) -> float:
-        return batch / seconds(work, lambda _: GPU and torch.cuda.synchronize())
 
-    rate, batch = max((pace(make(batch), batch), batch) for batch in batches)
-    result = {"rate": rate, "how": batch}
+def best(make: Callable[[int], Work], batches: Sequence[int], eager: bool) -> Best:
+    """The quickest way: eager at any batch size, or compiled at the best of them."""
+    paces = {batch: _pace(make(batch), batch) for batch in batches}
+    batch = quickest(paces)
+    paces = {f"{batch}": paces[batch]}
     one_call = make.func in (warp_polar, dense_retina) or make.args == ("encode",)
     if not (eager or one_call):
         # `torch.compile` refuses the baseline's inference mode.
         paper_torch.Model.search = torch.no_grad()(paper_torch.Model.search.__wrapped__)
         try:
-            compiled = pace(torch.compile(make(batch)), batch)
+            compiled = torch.compile(make(batch))
+            compiled()
+            paces[f"{batch}, compiled"] = _pace(compiled, batch)
         except torch._dynamo.exc.TorchDynamoException as error:
             print(f"torch.compile failed: {str(error)[:200]}", file=sys.stderr)
-            compiled = 0
-        result = {"rate": compiled, "how": f"{batch}, compiled"} if compiled > rate else result
-    return result | ({"megabytes": torch.cuda.max_memory_allocated() / 2**20} if GPU else {})
+    how = quickest(paces)
+    memory = {"megabytes": torch.cuda.max_memory_allocated() / 2**20} if GPU else {}
+    return paces[how], {"how": how} | memory
 
 
 def baseline(name: str, batch: int) -> Work:

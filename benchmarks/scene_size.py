@@ -13,7 +13,6 @@ import jax
 from ours import seconds
 
 import fovea_jax as fj
-from fovea_jax.devices import keep_freed_memory
 from fovea_jax.networks.layers import centred, space_to_depth
 from fovea_jax.report.style import COLOURS, legend_below, panels, save_figure
 
@@ -90,7 +89,6 @@ def saccades(model: fj.Model, side: int) -> float:
 
 def main() -> None:
     """Print the table, and draw it."""
-    keep_freed_memory()
     model = fj.load_model("belief")
     table = [costs(model, side) for side in SIDES]
     counts = [saccades(model, side) for side in SIDES[:5]]

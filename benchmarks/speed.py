@@ -3,7 +3,8 @@
 python benchmarks/speed.py [WORD ...] [--eager]
 
 With words, only the workloads whose names hold one; `commands` is the table of whole processes.
-`--eager` skips `torch.compile`. Each side runs in a process of its own, at its best batch size.
+`--eager` skips `torch.compile`. Each side runs in a process of its own, at its best batch size,
+and the two take turns.
 """
 
 import functools
@@ -12,10 +13,14 @@ import multiprocessing
 import resource
 import shutil
 import sys
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import commands
+import numpy as np
+from timing import Best
 
+ROUNDS = 5
 SMALL, LARGE, JOB = (16, 32, 64, 128), (64, 256, 1024), (4096,)
 if shutil.which("nvidia-smi"):
     SMALL, LARGE, JOB = (256, 2048, 8192), (256, 2048, 8192), (32_768,)
@@ -40,12 +45,12 @@ def peer(function: str, *arguments: Any, at: tuple[int, ...] = LARGE) -> Side:
 
 SEARCH, ENCODE = peer("baseline", "search"), peer("baseline", "encode")
 GREY, COLOUR = ((128, 128, 1), 64, 64), ((251, 333, 3), 48, 40)
-WORKLOADS: dict[str, tuple[Side | None, Side]] = {
+WORKLOADS: dict[str, tuple[Side, Side]] = {
     "`paper` search, `search_images`": (own("search_images", "paper", 3, at=JOB), SEARCH),
-    "`paper` search, `fovea search`": (None, SEARCH),
+    "`paper` search, `fovea search`": (Side("commands", "searching", (), (16_384,)), SEARCH),
     "`paper` search, `jit(vmap(search))`": (own("paper_search"), SEARCH),
-    "`paper` search, displays included": (own("evaluate", at=JOB), peer("baseline", "evaluate")),
     "`belief`, stopping by itself": (own("search_images", "belief", None, at=JOB), SEARCH),
+    "`paper` search, displays included": (own("evaluate", at=JOB), peer("baseline", "evaluate")),
     "glimpse of a prepared scene": (own("glimpse"), ENCODE),
     "pyramid and one glimpse": (own("first_glimpse", 128, (10, 24, 6)), ENCODE),
     "Where training": (
@@ -55,7 +60,7 @@ WORKLOADS: dict[str, tuple[Side | None, Side]] = {
     "What training": (own("train_what", at=(*SMALL[1:], 256)), peer("baseline", "train_what")),
     "displays": (own("display"), peer("baseline", "display", at=(32, *LARGE))),
     "RetinotopicNet training": (
-        own("train_retinotopic", at=SMALL[:3]),
+        own("train_retinotopic", at=SMALL[1:]),
         peer("retinotopic", True, at=SMALL),
     ),
     "RetinotopicNet inference": (own("classify"), peer("retinotopic", False, at=SMALL)),
@@ -82,41 +87,58 @@ WORKLOADS: dict[str, tuple[Side | None, Side]] = {
 }
 
 
-def _measure(side: Side, eager: bool) -> dict[str, Any]:
+@functools.cache
+def _best(side: Side, eager: bool) -> Best:
     module = importlib.import_module(side.module)
     make = functools.partial(getattr(module, side.function), *side.arguments)
-    result = module.best(make, side.batches, eager)
-    return {"megabytes": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024} | result
+    return module.best(make, side.batches, eager)
 
 
-@functools.cache
-def measure(side: Side | None) -> dict[str, Any]:
-    """The best `rate` a second, `how` it was reached, peak `megabytes`, and perhaps `flops`."""
-    if side is None:
-        rate, megabytes = commands.search_rate()
-        return {"rate": rate, "how": commands.MORE, "megabytes": megabytes}
-    with multiprocessing.get_context("spawn").Pool(1) as pool:
-        return pool.apply(_measure, (side, "--eager" in sys.argv))
+def _measure(side: Side, eager: bool) -> dict[str, Any]:
+    pace, facts = _best(side, eager)
+    megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    return {"rate": pace(), "megabytes": megabytes} | facts
+
+
+def race(sides: Sequence[Side], processes: dict[Side, Any]) -> list[list[dict[str, Any]]]:
+    """Each side's measurements. They take turns, so that a slow spell slows both."""
+    for side in set(sides) - set(processes):
+        processes[side] = multiprocessing.get_context("spawn").Pool(1)
+
+    def measure(side: Side) -> dict[str, Any]:
+        return processes[side].apply(_measure, (side, "--eager" in sys.argv))
+
+    _, *rounds = ([measure(side) for side in sides] for _ in range(1 + ROUNDS))
+    return [[results[number] for results in rounds] for number in range(len(sides))]
+
+
+def _row(ours: list[dict], theirs: list[dict], peak: float) -> list[str]:
+    rates = np.array([[result["rate"] for result in side] for side in (ours, theirs)])
+    (own_rate, peer_rate), facts = np.median(rates, 1), (ours[0], theirs[0])
+    return [
+        f"{own_rate:,.0f} ({ours[0]['how']})",
+        f"{peer_rate:,.0f} ({theirs[0]['how']})",
+        "{:.1f} ({:.1f} to {:.1f})".format(*np.quantile(rates[0] / rates[1], [0.5, 0, 1])),
+        " / ".join(f"{side['megabytes']:,.0f}" for side in facts),
+        f"{100 * own_rate * ours[0]['flops'] / peak:.0f}" if ours[0].get("flops") else "",
+    ]
 
 
 def main() -> None:
     """Print Markdown tables."""
-    words = [word for word in sys.argv[1:] if word != "--eager"] or [""]
-    products = measure(own("matrix_product", at=(2048,)))
-    peak = products["rate"] * products["flops"]
+    words, processes = [word for word in sys.argv[1:] if word != "--eager"] or [""], {}
+    (products,) = race([own("matrix_product", at=(2048,))], processes)
+    peak = max(result["rate"] * result["flops"] for result in products)
     print(f"Matrix products: {peak / 1e9:,.0f} GFLOP/s\n")
     print("| workload | ours, a second (batch) | peer | ratio | peak MB, ours / peer | share (%) |")
     print("|---" * 6 + "|")
     for name, sides in WORKLOADS.items():
         if any(word in name for word in words):
-            ours, theirs = both = [measure(side) for side in sides]
-            cells = [f"{side['rate']:,.0f} ({side['how']})" for side in both]
-            cells += [f"{ours['rate'] / theirs['rate']:.1f}"]
-            cells += [" / ".join(f"{side['megabytes']:,.0f}" for side in both)]
-            cells += [
-                f"{100 * ours['rate'] * ours['flops'] / peak:.0f}" if ours.get("flops") else ""
-            ]
-            print(f"| {name} | {' | '.join(cells)} |", flush=True)
+            for side in set(processes) - set(sides):
+                processes.pop(side).terminate()
+            print(f"| {name} | {' | '.join(_row(*race(sides, processes), peak))} |", flush=True)
+    for process in processes.values():
+        process.terminate()
     if any(word in "commands" for word in words):
         commands.print_commands()
 

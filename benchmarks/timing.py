@@ -2,17 +2,35 @@
 
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
 
+Name = TypeVar("Name")
 Work = Callable[[], object]
+Pace = Callable[[], float]
+"""Measures a rate afresh."""
+Best = tuple[Pace, dict[str, Any]]
+"""A side at its best, and facts about it: `how`, and perhaps `flops` and `megabytes`."""
 
 
 def seconds(work: Work, wait: Callable[[object], object], *, at_least: float = 0.5) -> float:
     """The median time of `work`, after a warm-up. `wait` blocks until its result is there."""
     wait(work())
     times: list[float] = []
-    while len(times) < 3 or sum(times) < at_least:
+    while sum(times) < at_least:
         start = time.perf_counter()
         wait(work())
         times.append(time.perf_counter() - start)
     return statistics.median(times)
+
+
+def rate(work: Work, items: int, wait: Callable[[object], object]) -> float:
+    """Items a second."""
+    return items / seconds(work, wait, at_least=0.25)
+
+
+def quickest(paces: Mapping[Name, Pace]) -> Name:
+    """Each is tried twice, in turn, in case the machine had a slow spell."""
+    if len(paces) == 1:
+        return next(iter(paces))
+    return max((pace(), name) for _ in range(2) for name, pace in paces.items())[1]

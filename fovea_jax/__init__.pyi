@@ -5,6 +5,7 @@ from .agents.model import Model as Model
 from .agents.motor import with_motor_noise as with_motor_noise
 from .agents.paper import WhatWhere as WhatWhere
 from .agents.retinotopic import RetinotopicAgent as RetinotopicAgent
+from .allocator import keep_freed_memory as keep_freed_memory
 from .config import BeliefConfig as BeliefConfig
 from .config import DisplayConfig as DisplayConfig
 from .config import LogPolarConfig as LogPolarConfig

@@ -1,9 +1,7 @@
 """Spreading batches over every device, on one host or several."""
 
-import ctypes
 import functools
 import os
-import platform
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
@@ -17,7 +15,6 @@ from fovea_jax.errors import FoveaError
 
 T = TypeVar("T")
 WHOLE, SPLIT = PartitionSpec(), PartitionSpec("batch")
-MALLOPT = {-1: 256, -2: 64, -3: 64}  # Megabytes: M_TRIM_THRESHOLD, M_TOP_PAD, M_MMAP_THRESHOLD.
 
 
 @functools.cache
@@ -28,18 +25,6 @@ def _mesh() -> Mesh:
 def on_cpu() -> bool:
     """A CPU wants work that fits its cache; an accelerator wants much of it at once."""
     return jax.default_backend() == "cpu"
-
-
-@functools.cache
-def keep_freed_memory() -> None:
-    """Have glibc keep XLA's scratch memory between calls, unless the user has tuned it.
-
-    Otherwise every call faults in fresh pages, which can take as long as its arithmetic.
-    """
-    tuned = any(name.startswith(("MALLOC_", "GLIBC_TUNABLES")) for name in os.environ)
-    if platform.libc_ver()[0] == "glibc" and on_cpu() and not tuned:
-        for setting, megabytes in MALLOPT.items():
-            ctypes.CDLL(None).mallopt(setting, megabytes << 20)
 
 
 def replicate(tree: T) -> T:

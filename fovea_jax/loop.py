@@ -1,6 +1,7 @@
 """The agent protocol, and the one loop that every agent runs in."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple, Protocol
 
 import jax
@@ -13,7 +14,11 @@ from fovea_jax.task import Decision, Task
 
 
 class Agent(Protocol):
-    """A pytree that turns glimpses into decisions. It never sees the scene."""
+    """A pytree that turns glimpses into decisions. It never sees the scene.
+
+    It may set `answers_before_planning` if much of a step serves only the next saccade. `search`
+    then compiles the last look apart, which takes longer, but can leave that work out.
+    """
 
     def init(self, key: PRNGKeyArray, task: Task) -> Any:
         """The state before the first look."""
@@ -100,9 +105,14 @@ def search(
     """
     task = Task.of(image) if task is None else task
     scene, carry = sensor.prepare(image, task.size), begin(key, agent, task)
-    _, (stops, trace) = advance(
-        sensor, agent, scene, carry, looks=saccades + 1, keep=lambda g, d: (d.stop, keep(g, d))
-    )
+    run = partial(advance, sensor, agent, scene, keep=lambda g, d: (d.stop, keep(g, d)))
+    if saccades and getattr(agent, "answers_before_planning", False):
+        # Outside the scan, the compiler drops a last plan that `keep` does not ask for.
+        carry, early = run(carry, looks=saccades)
+        _, last = run(carry, looks=1)
+        stops, trace = jax.tree.map(lambda *parts: jnp.concatenate(parts), early, last)
+    else:
+        _, (stops, trace) = run(carry, looks=saccades + 1)
     if not stop:
         return trace
     rows = jnp.minimum(jnp.arange(saccades + 1), stops.at[-1].set(True).argmax())

@@ -1,40 +1,115 @@
+"""The layers that change their method with the batch must not change their values."""
+
+from functools import partial
+
 import chex
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 from flax import nnx
 from scipy.signal import correlate
 
 import fovea_jax as fj
-from fovea_jax.networks.layers import centred
-from fovea_jax.networks.winograd import convolve
+from fovea_jax.networks.batching import LEAST, whole_batch
+from fovea_jax.networks.convolution import Padding, convolve
+from fovea_jax.networks.retinotopic import RetinotopicNet
+
+NONE, EDGE, WRAP = Padding(), Padding((1, 1), "edge"), Padding((1, 1), "wrap")
+
+
+@pytest.fixture(autouse=True)
+def full_precision():
+    with jax.default_matmul_precision("float32"):
+        yield
 
 
 @pytest.mark.parametrize(
-    ("shape", "side"), [((12, 12), 5), ((8, 12), 5), ((10, 6), 3), ((9, 12), 5)]
+    ("shape", "taps", "paddings"),
+    [
+        ((12, 9, 3), (5, 5), (NONE, NONE)),
+        ((8, 4, 5), (3, 3), (WRAP, EDGE)),
+        ((7, 10, 1), (3, 3), (WRAP, Padding((2, 0)))),
+        ((8, 1, 4), (8, 1), (Padding((0, 7), "wrap"), NONE)),
+    ],
 )
-def test_convolution_by_tiles_agrees_with_scipy(shape, side):
+def test_convolutions_agree_with_scipy_alone_and_stacked(shape, taps, paddings):
     rng = np.random.default_rng(0)
-    x, kernel = rng.random((*shape, 3), np.float32), rng.normal(size=(side, side, 3, 2))
-    expected = np.concatenate([correlate(x, kernel[..., n], "valid") for n in range(2)], -1)
-    with jax.default_matmul_precision("float32"):
-        np.testing.assert_allclose(convolve(x, kernel.astype(np.float32)), expected, atol=1e-4)
+    x, kernel = rng.random(shape, np.float32), rng.normal(size=(*taps, shape[2], 2)).astype("f")
+    rows, columns = paddings
+    padded = np.pad(x, (rows.widths, (0, 0), (0, 0)), rows.mode)
+    padded = np.pad(padded, ((0, 0), columns.widths, (0, 0)), columns.mode)
+    expected = np.concatenate([correlate(padded, kernel[..., n], "valid") for n in range(2)], -1)
+    run = jax.jit(partial(convolve, paddings=paddings))
+    np.testing.assert_allclose(run(x, kernel), expected, atol=1e-4)
+    stack = run(np.stack([0 * x, x], 2), kernel)
+    np.testing.assert_allclose(stack, np.stack([0 * expected, expected], 2), atol=1e-4)
 
 
-def test_lenet_has_the_values_and_gradients_of_the_plain_layers_even_with_ties():
-    def plain(what, fovea):
-        x = centred(fovea)
-        for conv in (what.conv1, what.conv2):
-            x = jax.nn.relu(nnx.max_pool(conv(x), (2, 2), (2, 2)))
-        return what.output(jax.nn.relu(what.hidden(x.ravel())))
+def one(weights, x):
+    return jnp.tanh(x @ weights)
 
-    what = fj.LeNet(side=28, channels=1, widths=(4, 6, 16), classes=3, rngs=nnx.Rngs(0))
-    what = jax.tree.map(lambda leaf: leaf + 0.01, what)
-    fovea = np.random.default_rng(0).random((28, 28, 1), np.float32)
-    fovea[:10] = 0.8
 
-    def slopes(read):
-        return jax.jit(jax.value_and_grad(lambda what: (read(what, fovea) ** 2).sum()))(what)
+@pytest.mark.parametrize(
+    "transform",
+    [
+        lambda f: jax.vmap(jax.vmap(f, (None, 0)), (None, 1), 2),
+        lambda f: jax.grad(lambda w, x: jax.vmap(jax.vmap(partial(f, w)))(x).sum(), (0, 1)),
+        lambda f: lambda w, x: jax.vmap(jax.grad(lambda *a: f(*a).sum()), (None, 0))(w, x[0]),
+        lambda f: (
+            lambda w, x: jax.vmap(lambda w: jax.vmap(partial(f, w))(x[0]))(x[1, :2, None] * w)
+        ),
+        lambda f: lambda w, x: jax.hessian(lambda x: jax.vmap(partial(f, w))(x).sum())(x[0]),
+    ],
+    ids=["nested", "gradient", "each example's gradient", "many weights", "second derivative"],
+)
+def test_a_layer_that_sees_the_whole_batch_transforms_as_a_plain_one(transform):
+    rng = np.random.default_rng(0)
+    weights, x = rng.random((1, 3), np.float32), rng.random((2, LEAST, 1), np.float32)
+    result = jax.jit(transform(partial(whole_batch, one, one)))(weights, x)
+    chex.assert_trees_all_close(result, jax.jit(transform(one))(weights, x), atol=1e-5)
 
-    with jax.default_matmul_precision("float32"):
-        chex.assert_trees_all_close(slopes(fj.LeNet.__call__), slopes(plain), rtol=1e-3, atol=1e-3)
+
+@pytest.mark.parametrize(("cpu", "count", "whole"), [(1, LEAST, 1), (1, 2, 0), (0, LEAST, 0)])
+def test_nested_vmaps_are_one_batch_on_a_cpu(cpu, count, whole, monkeypatch):
+    monkeypatch.setattr("fovea_jax.devices.on_cpu", lambda: cpu)
+    size = partial(whole_batch, lambda _, x: x, lambda _, stack: stack + len(stack), ())
+    sizes = jax.jit(jax.vmap(jax.vmap(size)))(np.zeros((3, count), np.float32))
+    assert (sizes == whole * 3 * count).all()
+
+
+def assert_batch_changes_nothing(read, network, inputs, monkeypatch):
+    def slopes():
+        def total(network, inputs):
+            return jnp.sin(jax.vmap(read, (None, 0))(network, inputs)).mean()
+
+        return jax.jit(jax.value_and_grad(total, (0, 1)))(network, inputs)
+
+    network = jax.tree.map(lambda leaf: leaf + 0.01, network)
+    monkeypatch.setattr("fovea_jax.devices.on_cpu", lambda: True)
+    whole = slopes()
+    monkeypatch.setattr("fovea_jax.devices.on_cpu", lambda: False)
+    chex.assert_trees_all_close(whole, slopes(), rtol=1e-3, atol=1e-5)
+
+
+@pytest.mark.parametrize(("side", "channels"), [(28, 1), (23, 3)])
+def test_lenet_has_the_values_and_gradients_of_flaxs_layers(side, channels, monkeypatch):
+    what = fj.LeNet(side=side, channels=channels, widths=(4, 6, 16), classes=3, rngs=nnx.Rngs(0))
+    foveas = np.random.default_rng(0).random((LEAST, side, side, channels), np.float32)
+    assert_batch_changes_nothing(fj.LeNet.__call__, what, foveas, monkeypatch)
+
+
+def test_lenet_counts_a_tie_once(monkeypatch):
+    what = fj.LeNet(side=16, channels=1, widths=(4, 6, 16), classes=3, rngs=nnx.Rngs(0))
+    flat = np.full((LEAST, 16, 16, 1), 0.8, np.float32)
+    assert_batch_changes_nothing(
+        lambda what, x: what(jax.lax.stop_gradient(x)), what, flat, monkeypatch
+    )
+
+
+@pytest.mark.parametrize(("invariant", "periphery"), [(True, False), (False, True)])
+def test_retinotopic_net_describes_a_stack_as_it_does_one(invariant, periphery, monkeypatch):
+    sizes = {"patch": (16, 16), "channels": 1, "widths": (4, 6, 8), "depth": 1, "classes": 3}
+    network = RetinotopicNet(**sizes, invariant=invariant, periphery=periphery, rngs=nnx.Rngs(0))
+    early = np.random.default_rng(0).random((LEAST, 16, 16, 4), np.float32)
+    assert_batch_changes_nothing(RetinotopicNet.describe, network, early, monkeypatch)

@@ -1,7 +1,7 @@
 """The What/Where agent of Daucé, Albiges and Perrinet (2020)."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -30,6 +30,7 @@ class WhatWhere(struct.PyTreeNode):
     accuracy_map: Float[Array, "shifts shifts"]
     """What's measured accuracy for each offset of the target from the gaze; Where's teacher."""
     sites: Float[Array, "sites 2"]
+    answers_before_planning: ClassVar = True
 
     def init(self, key: PRNGKeyArray, task: Task) -> Task:
         """The task is all that it keeps."""

@@ -2,6 +2,7 @@
 
 import jax
 
+from fovea_jax.allocator import keep_freed_memory
 from fovea_jax.cli.arguments import (
     Demo,
     Evaluate,
@@ -29,6 +30,7 @@ def _train(command: Train, config: Config) -> None:
 
 def run(parsed: Parsed) -> None:
     """Carry out a command."""
+    keep_freed_memory()
     join_cluster()
     if jax.config.jax_compilation_cache_dir is None:  # pyright: ignore[reportAttributeAccessIssue]
         jax.config.update("jax_compilation_cache_dir", str(cache_folder() / "compiled"))

@@ -11,7 +11,8 @@ from jaxtyping import PRNGKeyArray
 
 from fovea_jax.agents.controls import wants_truth
 from fovea_jax.agents.model import Model
-from fovea_jax.devices import keep_freed_memory, on_cpu, on_each_device, replicate
+from fovea_jax.allocator import keep_freed_memory
+from fovea_jax.devices import on_cpu, on_each_device, replicate
 from fovea_jax.errors import FoveaError
 from fovea_jax.evaluation.outcomes import Outcome, Request, Trials, keep_answer
 from fovea_jax.evaluation.stopping import until_stop

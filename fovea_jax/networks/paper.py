@@ -3,14 +3,19 @@
 import itertools
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import nnx
 from jaxtyping import Array, Float
 
+from fovea_jax.networks.batching import whole_batch
+from fovea_jax.networks.convolution import Padding, convolve_stack
 from fovea_jax.networks.layers import Constant, centred
-from fovea_jax.networks.winograd import convolve
+
+UNPADDED = Padding(), Padding()
 
 
 @jax.custom_jvp
@@ -29,14 +34,32 @@ def _follow_first_greatest(primals: tuple[Array], tangents: tuple[Array]) -> tup
     return _greatest(squares), jnp.where(chosen, change, 0).sum((1, 3))
 
 
-def _pooled(conv: nnx.Conv, x: Array) -> Array:
-    """A convolution, 2 x 2 max pooling and a ReLU. The bias waits until there is less to add to."""
-    assert conv.bias is not None
-    x = convolve(x, conv.kernel[...])
-    height, width = x.shape[0] // 2, x.shape[1] // 2
-    # On a CPU, this reshape is far quicker to differentiate than a pooling window.
-    x = _greatest(x[: 2 * height, : 2 * width].reshape(height, 2, width, 2, -1))
-    return jax.nn.relu(x + conv.bias[...])
+def _features(convs: Sequence[nnx.Conv], fovea: Array) -> Array:
+    """Twice: a convolution, 2 x 2 max pooling and a ReLU."""
+    x = centred(fovea)
+    for conv in convs:
+        x = jax.nn.relu(nnx.max_pool(conv(x), (2, 2), (2, 2)))
+    return x
+
+
+def _stack_features(convs: Sequence[Any], foveas: Array) -> Array:
+    """The same for a stack. With so few channels, only the batch is long enough to vectorise."""
+    (first, bias), (second, last) = ((conv.kernel[...], conv.bias[...]) for conv in convs)
+    count, side, *_ = foveas.shape
+    side = (side - 4) // 2
+    # One 6 x 6 patch gives all four values that a square of the pooling compares.
+    shifted = [
+        jnp.pad(first, ((i, 1 - i), (j, 1 - j), (0, 0), (0, 0))) for i, j in np.ndindex(2, 2)
+    ]
+    pixels = np.arange(foveas[0].size).reshape(foveas.shape[1:])
+    patches = pixels[:6, :6].reshape(-1, 1) + pixels[: 2 * side : 2, : 2 * side : 2, 0].ravel()
+    x = centred(foveas).reshape(count, -1).T[patches].reshape(len(patches), -1)
+    x = jnp.concatenate([k.reshape(len(patches), -1).T for k in shifted]) @ x
+    x = _greatest(x.reshape(1, 2, 1, 2, -1)).reshape(-1, side, side, count).transpose(1, 2, 0, 3)
+    x = convolve_stack(jax.nn.relu(x + bias[:, None]), second, UNPADDED, batch_last=True)
+    side = len(x) // 2
+    x = _greatest(x[: 2 * side, : 2 * side].reshape(side, 2, side, 2, -1))
+    return jax.nn.relu(x.reshape(side, side, -1, count) + last[:, None]).transpose(3, 0, 1, 2)
 
 
 class LeNet(nnx.Module):
@@ -52,7 +75,7 @@ class LeNet(nnx.Module):
         self.output = nnx.Linear(hidden, classes, rngs=rngs)
 
     def __call__(self, fovea: Float[Array, "side side channels"]) -> Float[Array, " classes"]:
-        x = _pooled(self.conv2, _pooled(self.conv1, centred(fovea)))
+        x = whole_batch(_features, _stack_features, (self.conv1, self.conv2), fovea)
         return self.output(jax.nn.relu(self.hidden(x.ravel())))
 
 

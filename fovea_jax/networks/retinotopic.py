@@ -1,12 +1,14 @@
 """RetinotopicNet (Kurbiel and Khaleghian, 2020): backbone, localiser and recurrent classifier."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Float
 
+from fovea_jax.networks.convolution import Padding, convolve, stacked
 from fovea_jax.networks.layers import centred, relu_init
 
 EARLY_SIDE = 16  # Of the early layer, which the localiser reads.
@@ -25,14 +27,12 @@ class PolarConv(nnx.Module):
         gain: float = 1.0,
         rngs: nnx.Rngs,
     ) -> None:
-        size = (stride[0] + 2, stride[1] + 2)
-        self.conv = nnx.Conv(
-            inputs, outputs, size, stride, padding="VALID", kernel_init=relu_init(gain), rngs=rngs
-        )
+        self.stride, size = stride, (stride[0] + 2, stride[1] + 2)
+        self.conv: Any = nnx.Conv(inputs, outputs, size, kernel_init=relu_init(gain), rngs=rngs)
 
-    def __call__(self, x: Float[Array, "angles radii inputs"]) -> Array:
-        x = jnp.concatenate([x[-1:], x, x[:1]])
-        return self.conv(jnp.concatenate([x[:, :1], x, x[:, -1:]], 1))
+    def __call__(self, x: Float[Array, "angles radii *batch inputs"]) -> Array:
+        paddings = Padding((1, 1), "wrap"), Padding((1, 1), "edge")
+        return convolve(x, self.conv.kernel[...], paddings, self.stride) + self.conv.bias[...]
 
 
 class RadialScale(nnx.Module):
@@ -79,7 +79,7 @@ class RetinotopicNet(nnx.Module):
         self.down = PolarConv(early, late, (2, 2), rngs=rngs)
         self.deep = nnx.List(PolarConv(late, late, gain=0.5, rngs=rngs) for _ in range(depth))
         self.widen = nnx.Linear(late, 2 * late, kernel_init=relu_init(), rngs=rngs)
-        self.dense = nnx.Linear(2 * late * (DEEP_SIDE if invariant else 16), hidden, rngs=rngs)
+        self.dense: Any = nnx.Linear(2 * late * (DEEP_SIDE if invariant else 16), hidden, rngs=rngs)
         self.norm = nnx.LayerNorm(hidden, rngs=rngs)
         self.recurrent = nnx.Param(0.7 * jnp.eye(hidden))
         self.output = nnx.Linear(hidden, classes, kernel_init=relu_init(0.2), rngs=rngs)
@@ -99,16 +99,21 @@ class RetinotopicNet(nnx.Module):
     def describe(self, early: Float[Array, "16 16 width"]) -> Float[Array, "turns hidden"]:
         """The rest of the backbone."""
         x = self.down(early[:, :DEEP_SIDE] if self.periphery else early)
+        return self.norm(stacked(RetinotopicNet._deep_layers, self, x))
+
+    def _deep_layers(self, x: Float[Array, "8 radii *batch width"]) -> Array:
         for conv in self.deep:
             x = x + conv(jax.nn.relu(x))
         x = jax.nn.relu(self.widen(jax.nn.relu(x)))
-        if self.invariant:
-            # A maximum does not care how much of the radius is blank, which changes with scale.
-            around = x.max(1)
-            layouts = jnp.stack([jnp.roll(around, -turn, 0) for turn in range(self.turns)])
-        else:
-            layouts = x.reshape(4, 2, 4, -1, x.shape[-1]).mean((1, 3))
-        return self.norm(self.dense(layouts.reshape(self.turns, -1)))
+        if not self.invariant:
+            regions = x.reshape(4, 2, 4, -1, *x.shape[2:]).mean((1, 3)).reshape(16, *x.shape[2:])
+            return self.dense(jax.lax.collapse(jnp.moveaxis(regions, 0, -2), -2))[None]
+        # A maximum does not care how much of the radius is blank, which changes with scale.
+        around = x.max(1, keepdims=True)
+        # One dense layer at every cyclic shift is a convolution around the ring.
+        kernel = self.dense.kernel[...].reshape(self.turns, 1, x.shape[-1], -1)
+        ring = Padding((0, self.turns - 1), "wrap"), Padding()
+        return convolve(around, kernel, ring)[:, 0] + self.dense.bias[...]
 
     def remember(
         self, hidden: Float[Array, "turns hidden"], description: Float[Array, "turns hidden"]

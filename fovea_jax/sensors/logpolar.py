@@ -7,6 +7,7 @@ the x axis towards the y axis, which is clockwise on the screen.
 import math
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import struct
@@ -28,17 +29,36 @@ class FlatScene(NamedTuple):
     zoom: Float[Array, ""]
 
 
-def _bilinear(samples: Array, x: Array, y: Array, first: Any, width: Any, height: Any) -> Array:
-    """Interpolate in an image that starts at row `first` of `samples`, with zeros outside it."""
-    left, top = jnp.floor(x), jnp.floor(y)
+def _weighed(samples: Array, x: Array, y: Array, layout: tuple, *, slope: int = 0) -> Array:
+    """The sum of the four nearest samples. A `slope` of 1 or 2 is its derivative in x or y."""
+    (first, width, height), left, top = layout, jnp.floor(x), jnp.floor(y)
+    across = (-1, 1) if slope == 1 else (1 - (x - left), x - left)
+    down = (-1, 1) if slope == 2 else (1 - (y - top), y - top)
     total = jnp.zeros(())
-    for row, down in ((top, 1 - (y - top)), (top + 1, y - top)):
-        for column, across in ((left, 1 - (x - left)), (left + 1, x - left)):
-            inside = (column >= 0) & (column < width) & (row >= 0) & (row < height)
-            index = jnp.where(inside, first + row.astype(int) * width + column.astype(int), 0)
-            value = samples.at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)
-            total += jnp.where(inside, down * across, 0)[..., None] * value
+    for i, j in np.ndindex(2, 2):
+        row, column = top + i, left + j
+        inside = (column >= 0) & (column < width) & (row >= 0) & (row < height)
+        # Each slope reads its own unused sample: XLA does not vectorise a gather that is shared.
+        unused = min(slope, len(samples) - 1)
+        index = jnp.where(inside, first + row.astype(int) * width + column.astype(int), unused)
+        value = samples.at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)
+        total += jnp.where(inside, down[i] * across[j], 0)[..., None] * value
     return total
+
+
+@jax.custom_jvp
+def _bilinear(samples: Array, x: Array, y: Array, layout: tuple) -> Array:
+    """Interpolate in an image, with zeros outside it. `layout` is its first row, width, height."""
+    return _weighed(samples, x, y, layout)
+
+
+@_bilinear.defjvp
+def _bilinear_change(primals: tuple, tangents: tuple) -> tuple[Array, Array]:
+    samples, dx, dy, _ = tangents
+    moved = dx[..., None] * _weighed(*primals, slope=1) + dy[..., None] * _weighed(
+        *primals, slope=2
+    )
+    return _bilinear(*primals), moved + _weighed(samples, *primals[1:])
 
 
 def _footprints(config: LogPolarConfig) -> Float[np.ndarray, " radii"]:
@@ -77,9 +97,8 @@ class LogPolarSensor(struct.PyTreeNode):
         def read(level: Any) -> Array:
             first, width, height, border = scene.layout[level].T
             step = 0.5**level
-            return _bilinear(
-                scene.samples, x * step + border, y * step + border, first, width, height
-            )
+            layout = first, width, height
+            return _bilinear(scene.samples, x * step + border, y * step + border, layout)
 
         last = len(scene.layout) - 1
         if not last:
@@ -123,5 +142,5 @@ def inverse_log_polar(
     column = jnp.log(radius / config.min_radius) / span * (config.radii - 1)
     row = jnp.arctan2(y, x) * config.angles / (2 * np.pi) % config.angles
     closed = jnp.concatenate([patch, patch[:1]]).reshape(-1, patch.shape[-1])
-    image = _bilinear(closed, column, row, 0, config.radii, config.angles + 1)
+    image = _bilinear(closed, column, row, (0, config.radii, config.angles + 1))
     return jnp.where((radius <= config.max_radius)[..., None], image, fill)

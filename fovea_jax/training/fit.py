@@ -16,6 +16,7 @@ from flax import nnx
 from jaxtyping import Array, PRNGKeyArray
 
 from fovea_jax import devices
+from fovea_jax.allocator import keep_freed_memory
 from fovea_jax.config import StageConfig
 from fovea_jax.errors import FoveaError
 from fovea_jax.progress import Progress, silent
@@ -176,7 +177,7 @@ def fit(
     """
     if not config.steps:
         return network
-    devices.keep_freed_memory()
+    keep_freed_memory()
     state = jax.jit(start_training, static_argnums=1)(network, config)
     step, state, log = resume(run, name, state)
     state, shared, context = devices.replicate((state, network, context))

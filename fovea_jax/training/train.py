@@ -9,6 +9,7 @@ import jax
 import numpy as np
 
 from fovea_jax.agents.model import Model, assemble
+from fovea_jax.allocator import keep_freed_memory
 from fovea_jax.config import BeliefConfig, Config
 from fovea_jax.data.load import checksum, load_data
 from fovea_jax.devices import failing_together, from_writer, in_any_process, writes_files
@@ -29,6 +30,7 @@ def train(
     config: Config, out: str | PathLike[str] | None = None, *, progress: Progress = silent
 ) -> Model:
     """Train a model. With `out`, keep the run in that folder, and resume it if it is there."""
+    keep_freed_memory()
     with failing_together():
         start, data = load_start(config), load_data(config)
     digest = checksum((data, [model.weights() for model in start if model]))
