@@ -38,7 +38,7 @@ def save_every_way(pixels, folder):
     exif = Image.Exif()
     exif[0x0112] = 6
     for suffix in ("jpg", "png", "tif", "webp"):
-        grey.rotate(90, expand=True).save(folder / f"turned.{suffix}", exif=exif)
+        grey.rotate(90, expand=True).save(folder / f"turned.{suffix}", exif=exif, quality=95)
 
 
 def test_one_picture_saved_in_every_way_gives_one_answer(belief, scene, tmp_path):
@@ -130,6 +130,15 @@ def test_plain_pictures_are_empty_unless_a_digit_is_on_them(belief, digits):
     )
     labels = [int(result.targets[0].label) if result.targets else -1 for result in on_black]
     assert np.mean(labels == digits.labels[:50]) >= 0.94
+
+
+def test_digits_in_the_corners_of_a_black_picture_are_found(belief, digits):
+    ends = (0, 100), (100, 0)
+    corners = [(rows, columns) for rows in ends for columns in ends] * 16
+    pictures = [np.pad(*pair) for pair in zip(digits.images[..., 0], corners, strict=False)]
+    results = fj.search_images(belief, pictures)
+    labels = [int(result.targets[0].label) if result.targets else -1 for result in results]
+    assert np.mean(labels == digits.labels[:64]) >= 0.94
 
 
 def test_a_crowded_scene_gets_the_saccades_it_needs(belief, digits):

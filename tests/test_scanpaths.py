@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from flax import struct
-from PIL import Image
+from PIL import Image, ImageSequence
 
 import fovea_jax as fj
 from fovea_jax.cli import main
@@ -127,6 +127,12 @@ def test_a_search_is_exported_animated_and_replayed(digits, draw, tmp_path, monk
     search = "search stack.npy --model paper --saccades 2 --scanpaths f.csv --draw d --animate"
     assert main(search.split()) == 0
     assert [Image.open(path).n_frames for path in tmp_path.glob("d/*.gif")] == [3] * 3
+    frames = ImageSequence.Iterator(Image.open(next(tmp_path.glob("d/*.gif"))))
+    red, green, blue = np.array([frame.convert("RGB") for frame in frames], int).transpose(
+        3, 0, 1, 2
+    )
+    in_legend, _, with_answer = ((green > red + 40) & (green > blue + 10)).sum((1, 2))
+    assert with_answer > 2 * in_legend
     assert main(["replay", "f.csv", "--model", "paper", "--out", "r"]) == 0
     (fit,) = csv.DictReader((tmp_path / "r/fit.csv").read_text().splitlines())
     assert (fit["scored"], float(fit["bits"]) > 6, float(fit["lapse"]) < 0.01) == ("6", True, True)

@@ -122,7 +122,9 @@ class BeliefConfig(_Foveated):
     distortion: Annotated[float, Field(ge=0, le=0.5)] = 0.08
     """The deviation of random affine changes to the targets in training."""
     plain: StageConfig = field(default_factory=StageConfig)
-    """A last stage for ink in clutter, in which both networks also meet plain backgrounds."""
+    """A stage for ink in clutter, in which both networks also meet plain backgrounds."""
+    borders: StageConfig = field(default_factory=lambda: StageConfig(steps=0))
+    """Then Where alone, with many targets against the borders of the plain backgrounds."""
     memory: MemoryConfig = field(default_factory=MemoryConfig)
     confidence: Annotated[float, Field(gt=0, lt=1)] = 0.98
     """Stop once the doubt that more looks could remove is below 1 - confidence."""

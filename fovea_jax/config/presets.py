@@ -20,6 +20,7 @@ def _belief() -> Config:
         what=StageConfig(steps=10_000, batch=16),
         where=StageConfig(steps=14_000, batch=48, learning_rate=5e-3),
         plain=StageConfig(steps=500, batch=16, learning_rate=4e-4),
+        borders=StageConfig(steps=1500, batch=32, learning_rate=5e-4),
     )
 
 
@@ -31,6 +32,7 @@ def _quick() -> Config:
         what=StageConfig(steps=1500, batch=12, learning_rate=6e-3),
         where=StageConfig(steps=1500, batch=32, learning_rate=8e-3),
         plain=StageConfig(steps=100, batch=12, learning_rate=8e-4),
+        borders=StageConfig(steps=0),
     )
 
 
@@ -41,6 +43,7 @@ def _belief_uniform() -> Config:
         start_from="belief",
         what=StageConfig(steps=0),
         plain=StageConfig(steps=0),
+        borders=StageConfig(steps=0),
         where=StageConfig(steps=1500, batch=32, learning_rate=8e-3),
     )
 

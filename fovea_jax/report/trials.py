@@ -86,15 +86,18 @@ def scanpath_figure(image: np.ndarray, result: Result) -> Figure:
 
 
 def save_animation(image: np.ndarray, result: Result, path: str | PathLike[str]) -> None:
-    """The same as a GIF, in which the scanpath grows. A long one gains several looks a frame."""
+    """The same as a GIF: the scanpath grows, by several looks a frame if long, to the answer."""
     if Path(path).suffix.lower() != ".gif":
         raise FoveaError(f"An animation is a .gif file, not {path}.")
     figure, line = _searched_picture(image, result)
     gazes, writer = line.get_xydata(), PillowWriter(FRAMES_A_SECOND)
+    answer = [line.axes.title, *(ring for ring in line.axes.lines if ring.get_color() == GREEN)]
     with replacing(Path(path)) as scratch, writer.saving(figure, scratch, dpi=80):
         for looks in np.unique(np.linspace(1, len(gazes), MOST_FRAMES).round().astype(int)):
             line.set_data(gazes[:looks].T)
             line.axes.set_title(f"saccade {looks - 1}", loc="left")
+            for artist in answer:
+                artist.set_alpha(float(looks == len(gazes)))
             writer.grab_frame()
 
 

@@ -51,7 +51,7 @@ def clutter(key: PRNGKeyArray, config: DisplayConfig) -> Float[Array, "height wi
     else:
         # White noise is its own spectrum, and the envelope is even along each axis.
         with jax.default_matmul_precision("float32"):
-            field = _waves(height) @ (white * envelope) @ _waves(width)
+            field = jnp.matmul(_waves(height), white * envelope) @ _waves(width)
     # `abs(field).max()` would write the whole field out again.
     greatest = jnp.maximum(field.max(), -field.min())
     return field * (0.5 * config.noise / jnp.maximum(greatest, 1e-30))

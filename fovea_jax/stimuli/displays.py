@@ -54,6 +54,8 @@ class ClutterDisplays(struct.PyTreeNode):
     """How many. They keep one picture's side apart, as far as there is room."""
     distortion: float = struct.field(pytree_node=False, default=0.0)
     """The deviation of a random affine change to each target. It also varies photographs."""
+    at_borders: float = struct.field(pytree_node=False, default=0.0)
+    """In a rectangle, the chance that each of a target's coordinates is moved to a border."""
 
     @property
     def disc(self) -> bool:
@@ -99,8 +101,13 @@ class ClutterDisplays(struct.PyTreeNode):
         shape = (self.targets, PLACES_TRIED if self.targets > 1 else 1)
         first, last = side // 2, size - side + side // 2
         if not self.disc and self.eccentricity is None:
-            places = jax.random.randint(key, (*shape, 2), first, last + 1).astype(jnp.float32)
-            return _spread_out(places, side)
+            places = jax.random.randint(key, (*shape, 2), first, last + 1)
+            if self.at_borders:
+                moved = jax.random.bernoulli(
+                    jax.random.fold_in(key, 2), self.at_borders, places.shape
+                )
+                places = jnp.where(moved, jnp.where(2 * places < size, first, last), places)
+            return _spread_out(places.astype(jnp.float32), side)
         radius_key, angle_key = jax.random.split(key)
         radius = self.eccentricity
         if radius is None:

@@ -24,6 +24,7 @@ CALIBRATION_BATCHES = 32
 # Lengths, in sides of the fovea.
 READ_DEVIATION, READ_REACH, EMPTY_GAP, SAME_TARGET = 0.11, 0.4, 0.57, 0.4
 DECOYS = 12
+AT_BORDERS = 0.5  # So a quarter of the targets lie in a corner.
 TARGET_DENSITY = 2e-4  # About that of the training displays, so that Where gives likelihood ratios.
 
 
@@ -126,15 +127,17 @@ def where_loss(
     return {"loss": jnp.stack(losses)}
 
 
-def _where_context(config: BeliefConfig, data: Data, *, plain: bool) -> tuple[Sensor, tuple]:
-    own, *others = training_sources(config, data, "where", plain=plain)
+def _where_context(
+    config: BeliefConfig, data: Data, *, plain: bool, at_borders: float = 0.0
+) -> tuple[Sensor, tuple]:
+    own, *others = training_sources(config, data, "where", plain=plain, at_borders=at_borders)
     disc = isinstance(own, VariedDisplays) and own.displays.disc
     lessons = Lesson(own, 0.55, 0.7 if disc else 1.0), *(Lesson(s, 0.05, 1.0) for s in others)
     return jax.device_put((build_sensor(config), lessons))
 
 
 def train_belief(trainer: Trainer, config: BeliefConfig, weights: dict[str, Any]) -> dict[str, Any]:
-    """Train What, then Where, then both with plain backgrounds among the rest."""
+    """Train What, then Where, both with plain backgrounds among the rest, and Where at borders."""
     data, where = trainer.train, weights["where"]
     of_what, of_where = partial(what_loss, config=config), partial(where_loss, config=config)
     sources = training_sources(config, data, "what", plain=False)
@@ -159,4 +162,8 @@ def train_belief(trainer: Trainer, config: BeliefConfig, weights: dict[str, Any]
         training_sources(config, data, "what", plain=True),
         _where_context(config, data, plain=True),
     )
-    return trainer.fit("plain", {"what": what, "where": where}, of_both, contexts, config.plain)
+    both = trainer.fit("plain", {"what": what, "where": where}, of_both, contexts, config.plain)
+    context = _where_context(config, data, plain=True, at_borders=AT_BORDERS)
+    return both | {
+        "where": trainer.fit("borders", both["where"], of_where, context, config.borders)
+    }

@@ -91,7 +91,7 @@ class PlainDisplays(struct.PyTreeNode):
 
 
 def training_sources(
-    config: BeliefConfig, data: Data, stage: str, *, plain: bool
+    config: BeliefConfig, data: Data, stage: str, *, plain: bool, at_borders: float = 0.0
 ) -> tuple[Source, ...]:
     """The configured displays, rectangles, and perhaps plain ones, each with several targets."""
     side = config.display.width if stage == "what" else config.display.width * 3 // 2
@@ -105,4 +105,6 @@ def training_sources(
         pair = own.replace(targets=5), rectangle.replace(targets=4)
     else:
         pair = own.replace(targets=3, absent=0.3), rectangle.replace(targets=6, absent=0.15)
-    return *map(VariedDisplays, pair), *[PlainDisplays(pair[1])] * plain
+    return *map(VariedDisplays, pair), *[
+        PlainDisplays(pair[1].replace(at_borders=at_borders))
+    ] * plain
