@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 from pathlib import Path
@@ -6,11 +7,19 @@ import jax
 import pytest
 import safetensors.numpy
 from hypothesis import settings
+from threadpoolctl import threadpool_limits
 
 import fovea_jax as fj
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=20, database=None)
 settings.load_profile("seeded")
+gc.set_threshold(100_000)  # JAX's caches make each search for garbage slow.
+
+
+@pytest.fixture(scope="module", autouse=True)
+def one_blas_thread():
+    """Idle BLAS threads spin, on the core that the other worker needs."""
+    threadpool_limits(1, "blas")
 
 
 @pytest.fixture(scope="session", autouse=True)

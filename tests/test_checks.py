@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import jax
 import jax.numpy as jnp
 import pytest
@@ -32,7 +34,8 @@ def test_our_agents_keep_the_contract(name):
 
 
 @pytest.mark.parametrize("name", CONTROLS)
-def test_our_controls_keep_the_contract(name, belief):
+def test_our_controls_keep_the_contract(name):
+    belief = fj.load_model(Path(__file__).parent / "formats/1/belief.safetensors")
     agent = fj.with_motor_noise(fj.with_control(belief, name).agent)
     assert fj.check_agent(agent, belief.sensor) is None
 

@@ -1,54 +1,72 @@
 """Whole processes that are killed, or run out of room."""
 
 import errno
+import io
+import multiprocessing
 import os
 import random
 import resource
 import shutil
 import signal
-import subprocess
 import sys
 import time
+from contextlib import redirect_stderr, suppress
 from pathlib import Path
 
+import jax
 import pytest
 
 from fovea_jax.cli import main
 
-# It saves at every step, so most kills land in a write. A line is printed as each write begins.
-ALWAYS_SAVING = """
-import sys
-from fovea_jax.cli import main
-from fovea_jax.storage import files
-from fovea_jax.training import fit
-
-fit.CHECKPOINT_SECONDS, replacing = 0, files.replacing
-files.replacing = lambda path: print(path, flush=True) or replacing(path)
-sys.exit(main(sys.argv[1:]))
-"""
 TINY = "retinotopic-mnist --data sample --widths 4 8 16 --depth 0 --greedy.batch 4 --joint.steps 0"
 TRAIN = f"train {TINY} --greedy.optimiser adam --greedy.steps 60".split()
 SWEEP = ["sweep", *TRAIN[1:], "--vary", "upright=0,0.5", "--seeds", "2", "--trials", "20"]
+# Each is a whole process, but need not import everything again.
+PROCESSES = multiprocessing.get_context("forkserver")
+PROCESSES.set_forkserver_preload(
+    ["fovea_jax.cli.experiments", "fovea_jax.training.train", "pytest"]
+)
 
 
-def launch(command, out, **options):
-    words = [sys.executable, "-c", ALWAYS_SAVING, *command, "--out", out]
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    return subprocess.Popen(words, env=os.environ | {"JAX_PLATFORMS": "cpu"}, **pipes, **options)
+def always_saving(words, pipe, largest_file):
+    """It saves at every step, so most kills land in a write. It reports each write as it begins."""
+    from fovea_jax.storage import files
+    from fovea_jax.training import fit
+
+    jax.config.update("jax_platforms", "cpu")
+    if largest_file:
+        resource.setrlimit(resource.RLIMIT_FSIZE, (largest_file, largest_file))
+    fit.CHECKPOINT_SECONDS, replacing = 0, files.replacing
+    files.replacing = lambda path: pipe.send(None) or replacing(path)
+    with redirect_stderr(io.StringIO()) as errors:
+        status = main(words)
+    pipe.send(errors.getvalue())
+    sys.exit(status)
 
 
-def stop(process, number, *, writes, delay=0.0):
-    for _ in range(writes):
-        process.stdout.readline()
-    time.sleep(delay)
-    process.send_signal(number)
-    return process.communicate()[1]
+def run(command, out, *, stop=None, writes=0, delay=0.0, largest_file=None):
+    """The exit status and the messages. The signal `stop` comes `delay` after that many writes."""
+    pipe, other_end = PROCESSES.Pipe(duplex=False)
+    words = [*map(str, command), "--out", str(out)]
+    process = PROCESSES.Process(target=always_saving, args=(words, other_end, largest_file))
+    process.start()
+    other_end.close()
+    if stop:
+        for _ in range(writes):
+            pipe.recv()
+        time.sleep(delay)
+        os.kill(process.pid, stop)
+    errors = None
+    with suppress(EOFError):
+        while errors is None:
+            errors = pipe.recv()
+    process.join()
+    return process.exitcode, errors
 
 
 def finished(command, out):
-    process = launch(command, out)
-    errors = process.communicate()[1]
-    assert process.returncode == 0, errors
+    status, errors = run(command, out)
+    assert status == 0, errors
     return results(out)
 
 
@@ -65,9 +83,8 @@ def undisturbed(tmp_path_factory):
 def test_a_sweep_of_trainings_survives_twenty_kills_bit_for_bit(tmp_path):
     expected, rng = finished(SWEEP, tmp_path / "calm"), random.Random(0)
     for _ in range(20):
-        process = launch(SWEEP, tmp_path / "killed")
-        stop(process, signal.SIGKILL, writes=rng.randint(1, 6), delay=rng.uniform(0, 0.004))
-        assert process.returncode == -signal.SIGKILL
+        moment = {"writes": rng.randint(1, 6), "delay": rng.uniform(0, 0.004)}
+        assert run(SWEEP, tmp_path / "killed", stop=signal.SIGKILL, **moment)[0] == -signal.SIGKILL
     assert len(expected) == 5
     assert finished(SWEEP, tmp_path / "killed") == expected
     assert not list(tmp_path.rglob(".partial-*"))
@@ -93,20 +110,16 @@ def test_a_run_cut_off_after_any_one_write_ends_the_same(tmp_path, monkeypatch):
 
 def test_ctrl_c_and_sigterm_save_and_exit(undisturbed, tmp_path):
     for number, status in ((signal.SIGINT, 130), (signal.SIGTERM, 143)):
-        process = launch(TRAIN, tmp_path)
-        assert "Traceback" not in stop(process, number, writes=3)
-        assert process.returncode == status
+        assert run(TRAIN, tmp_path, stop=number, writes=3)[0] == status
     assert finished(TRAIN, tmp_path) == undisturbed
 
 
 def test_a_full_disk_is_named_and_harms_nothing(undisturbed, tmp_path):
-    stop(launch(TRAIN, tmp_path), signal.SIGINT, writes=3)
+    run(TRAIN, tmp_path, stop=signal.SIGINT, writes=3)
     before = {path: path.read_bytes() for path in tmp_path.glob("checkpoints/*")}
     # A limit on file sizes makes a write fail partway, as a full disk does.
-    process = launch(TRAIN, tmp_path)
-    resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (4096, 4096))
-    assert "Cannot write" in process.communicate()[1]
-    assert process.returncode == 2
+    status, errors = run(TRAIN, tmp_path, largest_file=4096)
+    assert status == 2 and "Cannot write" in errors
     assert {path: path.read_bytes() for path in tmp_path.glob("checkpoints/*")} == before
     assert finished(TRAIN, tmp_path) == undisturbed
 

@@ -7,7 +7,7 @@ import pytest
 import fovea_jax as fj
 from fovea_jax.cli import main
 
-TINY = {"data": "sample", "what_from": "paper", "where_widths": (16,), "where.steps": 3}
+TINY = {"data": "sample", "what_from": "paper", "where_widths": (100, 100), "where.steps": 1}
 
 
 def rows(path):

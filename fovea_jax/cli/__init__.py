@@ -1,5 +1,7 @@
 """The command line. JAX is imported only once a command runs, so that `--help` is quick."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -16,6 +18,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command. The exit status is 0 on success and 2 after a user's mistake."""
     # XLA logs pages of false errors about CPU features whenever it loads a cached program.
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    atexit.register(gc.freeze)  # A last search for garbage would add half a second.
     before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
         parsed = parse(sys.argv[1:] if arguments is None else arguments)
