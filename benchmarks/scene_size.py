@@ -4,8 +4,10 @@ python benchmarks/scene_size.py OUT.png
 """
 
 import math
+import statistics
 import sys
-from functools import partial
+from collections.abc import Callable
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +19,7 @@ from fovea_jax.networks.layers import centred, space_to_depth
 from fovea_jax.report.style import COLOURS, legend_below, panels, save_figure
 
 SIDES = (128, 256, 512, 1024, 2048, 4096, 8192)
-GAZES, LOOKS, TILE = 64, 48, 256
+GAZES, LOOKS, TILE, ROUNDS = 64, 48, 256, 7
 KEY = jax.random.key(0)
 
 
@@ -39,8 +41,8 @@ def scan(what: Any, image: Any) -> Any:
     return jax.lax.map(tile, tiles.reshape(-1, side, side, 1))
 
 
-def costs(model: fj.Model, side: int) -> dict[str, float]:
-    """Seconds for each piece of work on one scene. Glimpses have rings out to its edge."""
+def timers(model: fj.Model, side: int) -> dict[str, Callable[[], float]]:
+    """Each gives the seconds for a piece of work on one scene. Glimpses reach its edge."""
     image, paper = jax.random.uniform(KEY, (side, side, 1)), fj.RetinaConfig()
     extra = math.ceil(math.log(side / 128, paper.ratio) - 0.5)
     retina = fj.build_retina(fj.RetinaConfig(rings=paper.rings + extra))
@@ -56,15 +58,31 @@ def costs(model: fj.Model, side: int) -> dict[str, float]:
         return jax.lax.fori_loop(0, count, step, carry).gaze
 
     start = model, prepare(model.sensor, image), fj.begin(KEY, model.agent, fj.Task.of(image))
-    few, many = (seconds(lambda n=n: looks(*start, n)) for n in (LOOKS, 3 * LOOKS))
+
+    def time(function: Callable, *arguments: Any) -> float:
+        return seconds(partial(function, *arguments), at_least=0.1)
+
+    def whole_look() -> float:
+        return (time(looks, *start, 3 * LOOKS) - time(looks, *start, LOOKS)) / (2 * LOOKS)
+
     return {
-        "one glimpse": seconds(lambda: look(retina, scene, first), at_least=1),
-        f"a glimpse in a batch of {GAZES}": seconds(lambda: look(retina, scene, gazes), at_least=1)
-        / GAZES,
-        "pyramid, once": seconds(lambda: prepare(retina, image)),
-        "one whole look of belief": (many - few) / (2 * LOOKS),
-        "convolutional scan": seconds(lambda: jax.jit(scan)(model.agent.what, image)),
+        "one glimpse": lambda: time(look, retina, scene, first),
+        f"a glimpse in a batch of {GAZES}": lambda: time(look, retina, scene, gazes) / GAZES,
+        "pyramid, once": lambda: time(prepare, retina, image),
+        "one whole look of belief": whole_look,
+        "convolutional scan": cache(lambda: time(jax.jit(scan), model.agent.what, image)),
     }
+
+
+def costs(model: fj.Model) -> list[dict[str, float]]:
+    """Median seconds for each side. They take turns, but the slow scan is timed only once."""
+    sides = [timers(model, side) for side in SIDES]
+    table = [{} for _ in SIDES]
+    for name in sides[0]:
+        rounds = [[side[name]() for side in sides] for _ in range(ROUNDS)]
+        for row, times in zip(table, zip(*rounds, strict=True), strict=True):
+            row[name] = statistics.median(times)
+    return table
 
 
 def patch_costs() -> dict[int, float]:
@@ -90,7 +108,7 @@ def saccades(model: fj.Model, side: int) -> float:
 def main() -> None:
     """Print the table, and draw it."""
     model = fj.load_model("belief")
-    table = [costs(model, side) for side in SIDES]
+    table = costs(model)
     counts = [saccades(model, side) for side in SIDES[:5]]
     print("| side |", " | ".join(f"{name} (ms)" for name in table[0]), "|")
     for side, row in zip(SIDES, table, strict=True):

@@ -14,7 +14,7 @@ Best = tuple[Pace, dict[str, Any]]
 
 
 def seconds(work: Work, wait: Callable[[object], object], *, at_least: float = 0.5) -> float:
-    """The median time of `work`, after a warm-up. `wait` blocks until its result is there."""
+    """The median time of the calls that fill `at_least`, after a warm-up. `wait` blocks on one."""
     wait(work())
     times: list[float] = []
     while sum(times) < at_least:

@@ -26,6 +26,7 @@ def keep_freed_memory() -> None:
     tuned = any(name.startswith(("MALLOC_", "GLIBC_TUNABLES")) for name in os.environ)
     # Asking JAX for its back end would be that first use.
     accelerated = any(map(importlib.util.find_spec, ("jax_plugins", "libtpu")))
+    accelerated &= os.environ.get("JAX_PLATFORMS") != "cpu"
     if platform.libc_ver()[0] == "glibc" and not (tuned or accelerated):
         for option, value in SETTINGS.items():
             ctypes.CDLL(None).mallopt(option, value)

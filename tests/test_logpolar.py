@@ -104,6 +104,13 @@ def test_the_gradient_in_the_image_is_the_transpose():
     )
 
 
+def test_an_integer_patch_has_a_gradient_in_the_centre():
+    patch = np.random.default_rng(0).integers(256, size=(PLAIN.angles, PLAIN.radii, 1), dtype="u1")
+    slope = jax.jit(jax.grad(lambda c, p: fj.inverse_log_polar(p, c, PLAIN, size=(9, 9)).sum()))
+    middle = jnp.array([4.2, 3.7])
+    np.testing.assert_allclose(slope(middle, patch), slope(middle, patch.astype("f")), rtol=1e-5)
+
+
 def test_gradients_are_finite_at_radius_zero():
     image, middle = smooth(21, 21), jnp.array([10.0, 10.0])
     tiny = replace(PLAIN, min_radius=1e-12)

@@ -13,6 +13,7 @@ from scipy.signal import correlate
 import fovea_jax as fj
 from fovea_jax.networks.batching import LEAST, whole_batch
 from fovea_jax.networks.convolution import Padding, convolve
+from fovea_jax.networks.layers import centred
 from fovea_jax.networks.retinotopic import RetinotopicNet
 
 NONE, EDGE, WRAP = Padding(), Padding((1, 1), "edge"), Padding((1, 1), "wrap")
@@ -93,10 +94,22 @@ def assert_batch_changes_nothing(read, network, inputs, monkeypatch):
 
 
 @pytest.mark.parametrize(("side", "channels"), [(28, 1), (23, 3)])
-def test_lenet_has_the_values_and_gradients_of_flaxs_layers(side, channels, monkeypatch):
+def test_lenet_reads_a_stack_as_it_does_one(side, channels, monkeypatch):
     what = fj.LeNet(side=side, channels=channels, widths=(4, 6, 16), classes=3, rngs=nnx.Rngs(0))
     foveas = np.random.default_rng(0).random((LEAST, side, side, channels), np.float32)
     assert_batch_changes_nothing(fj.LeNet.__call__, what, foveas, monkeypatch)
+
+
+def test_lenet_has_the_values_of_flaxs_layers():
+    what = fj.LeNet(side=20, channels=1, widths=(4, 6, 16), classes=3, rngs=nnx.Rngs(0))
+    what = jax.tree.map(lambda leaf: leaf + 0.01, what)
+    fovea = np.random.default_rng(0).random((20, 20, 1), np.float32)
+    x = centred(fovea)
+    for conv in (what.conv1, what.conv2):
+        x = nnx.max_pool(jax.nn.relu(conv(x)), (2, 2), (2, 2))
+    np.testing.assert_allclose(
+        what(fovea), what.output(nnx.relu(what.hidden(x.ravel()))), atol=1e-5
+    )
 
 
 def test_lenet_counts_a_tie_once(monkeypatch):
@@ -113,3 +126,27 @@ def test_retinotopic_net_describes_a_stack_as_it_does_one(invariant, periphery, 
     network = RetinotopicNet(**sizes, invariant=invariant, periphery=periphery, rngs=nnx.Rngs(0))
     early = np.random.default_rng(0).random((LEAST, 16, 16, 4), np.float32)
     assert_batch_changes_nothing(RetinotopicNet.describe, network, early, monkeypatch)
+
+
+@pytest.mark.parametrize("name", ["paper", "retinotopic-mnist"])
+def test_other_types_meshes_and_symbolic_batches_still_lower(name):
+    agent = fj.load_model(name).agent
+    network, shape = (agent.what, (28, 28, 1)) if name == "paper" else (agent.network, (64, 32, 1))
+
+    @jax.jit
+    @partial(jax.vmap, in_axes=(None, 0))
+    def read(network, x):
+        return network(x) if name == "paper" else network.describe(network.early(x))
+
+    x = np.zeros((2 * LEAST, *shape), np.float32)
+    brief, brief_x = jax.tree.map(lambda leaf: np.asarray(leaf, jnp.bfloat16), (network, x))
+    assert read.lower(brief, brief_x).out_info.dtype == jnp.bfloat16
+    assert read.lower(brief, x).out_info.dtype == jnp.float32
+    any_batch = jax.ShapeDtypeStruct((*jax.export.symbolic_shape("n"), *shape), np.float32)
+    assert (
+        str(jax.export.export(jax.jit(partial(read, network)))(any_batch).out_avals[0].shape[0])
+        == "n"
+    )
+    mesh = jax.make_mesh((1,), ("rows",), axis_types=(jax.sharding.AxisType.Explicit,))
+    with jax.set_mesh(mesh):
+        assert read.lower(network, jax.device_put(x, jax.P("rows"))).out_info.shape[0] == len(x)

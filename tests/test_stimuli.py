@@ -21,12 +21,12 @@ def test_statistics_match_the_authors_displays(digits, draw):
     assert (images[:, :15, :15] == 0.5).all()
 
 
-@pytest.mark.parametrize("longest_by_matrix", [0, 100])
+@pytest.mark.parametrize(("longest_by_matrix", "impl"), [(0, None), (100, None), (100, "rbg")])
 @pytest.mark.parametrize(("width", "height"), [(32, 24), (21, 33)])
-def test_clutter_is_filtered_white_gaussian_noise(width, height, longest_by_matrix, monkeypatch):
+def test_clutter_is_filtered_gaussian_noise(width, height, longest_by_matrix, impl, monkeypatch):
     monkeypatch.setattr("fovea_jax.stimuli.clutter.LONGEST_BY_MATRIX", longest_by_matrix)
     config = fj.DisplayConfig(width=width, height=height, disc=False, frequency=0.2, bandwidth=0.3)
-    keys = jax.random.split(jax.random.key(0), 3000)
+    keys = jax.random.split(jax.random.key(0, impl=impl), 3000)
     fields = np.asarray(jax.jit(jax.vmap(lambda key: clutter(key, config)))(keys))
     np.testing.assert_allclose(abs(fields).max((1, 2)), 0.5, rtol=1e-5)
     f = np.hypot(*np.meshgrid(np.fft.fftfreq(width), np.fft.fftfreq(height))).ravel()[1:]
@@ -74,6 +74,12 @@ def test_several_targets_keep_apart_and_some_may_be_absent(digits, draw):
     gaps = np.linalg.norm(displays.positions - np.roll(displays.positions, 1, 1), axis=-1)
     assert gaps.min() >= 28
     assert 0.19 < (displays.labels < 0).mean() < 0.31
+
+
+def test_targets_can_be_moved_to_the_borders(digits, draw):
+    config = fj.DisplayConfig(width=90, height=57, disc=False)
+    positions = draw(fj.ClutterDisplays(digits, config, at_borders=1.0), 40).positions[:, 0]
+    assert set(map(tuple, positions)) == set(itertools.product((14, 90 - 14), (14, 57 - 14)))
 
 
 def test_a_quarter_turn_is_exact(digits):

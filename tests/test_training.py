@@ -157,3 +157,13 @@ def test_each_kind_of_model_learns_and_is_saved(name, changes, tmp_path):
         )
         assert last["loss"] < first["loss"]
     chex.assert_trees_all_equal(fj.load_model(tmp_path), model)
+
+
+def test_the_borders_stage_trains_where_alone():
+    source = Path(__file__).parent / "formats/1/belief.safetensors"
+    before = fj.load_model(source)
+    changes = {f"{stage}.steps": 0 for stage in ("what", "where", "plain")}
+    changes |= {"borders": {"steps": 2, "batch": 2, "optimiser": "adam"}, "start_from": str(source)}
+    after = fj.train(fj.override(before.config, changes | {"data": "sample"}))
+    chex.assert_trees_all_equal(after.agent.what, before.agent.what)
+    assert (after.agent.where.head.kernel[...] != before.agent.where.head.kernel[...]).all()

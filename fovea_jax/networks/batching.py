@@ -27,14 +27,16 @@ def whole_batch(one: Layer, many: Layer, weights: Any, x: Array) -> Array:
     """`one(weights, x)`. On a CPU, a batch that is large enough goes through `many` as one stack.
 
     An accelerator keeps `one`: its own convolutions are quick, and its low precision would
-    magnify the rounding of ours.
+    magnify the rounding of ours. So does any type but float32, and an explicit mesh.
     """
-    if not devices.on_cpu():
-        return one(weights, x)
     leaves, structure = jax.tree.flatten(weights)
+    single = all(array.dtype == jnp.float32 for array in (x, *leaves))
+    if not (devices.on_cpu() and single) or jax.typeof(x).sharding.mesh.explicit_axes:
+        return one(weights, x)
 
     def layer(stack: Array, *leaves: Array) -> Array:
-        chosen = many if len(stack) >= LEAST else jax.vmap(one, (None, 0))
+        large = isinstance(stack.shape[0], int) and len(stack) >= LEAST  # It may be symbolic.
+        chosen = many if large else jax.vmap(one, (None, 0))
         return chosen(jax.tree.unflatten(structure, leaves), stack)
 
     return _layer_p.bind(x[None], *leaves, layer=layer, like=jax.eval_shape(one, weights, x))[0]

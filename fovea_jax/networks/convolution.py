@@ -111,9 +111,10 @@ def convolve(
         assert max(strides) == 1
         return convolve_stack(x, kernel, paddings)
     (height, width, channels), (rows, columns) = x.shape, paddings
-    if channels <= 3:
+    x, kernel = (array.astype(jnp.result_type(x, kernel)) for array in (x, kernel))
+    if channels <= 3 and any(columns.widths):
         # XLA would fuse a concatenation into the sampler that made `x`, and vectorise neither.
-        widen = np.kron(columns.matrix(width).T, np.eye(channels, dtype=np.float32))
+        widen = np.kron(columns.matrix(width).T, np.eye(channels)).astype(x.dtype)
         x = (x.reshape(height, -1) @ widen).reshape(height, -1, channels)
     else:
         x = jnp.pad(x, ((0, 0), columns.widths, (0, 0)), columns.mode)

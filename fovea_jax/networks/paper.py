@@ -12,7 +12,7 @@ from flax import nnx
 from jaxtyping import Array, Float
 
 from fovea_jax.networks.batching import whole_batch
-from fovea_jax.networks.convolution import Padding, convolve_stack
+from fovea_jax.networks.convolution import Padding, convolve, convolve_stack
 from fovea_jax.networks.layers import Constant, centred
 
 UNPADDED = Padding(), Padding()
@@ -34,11 +34,12 @@ def _follow_first_greatest(primals: tuple[Array], tangents: tuple[Array]) -> tup
     return _greatest(squares), jnp.where(chosen, change, 0).sum((1, 3))
 
 
-def _features(convs: Sequence[nnx.Conv], fovea: Array) -> Array:
+def _features(convs: Sequence[Any], fovea: Array) -> Array:
     """Twice: a convolution, 2 x 2 max pooling and a ReLU."""
     x = centred(fovea)
     for conv in convs:
-        x = jax.nn.relu(nnx.max_pool(conv(x), (2, 2), (2, 2)))
+        x = nnx.max_pool(convolve(x, conv.kernel[...], UNPADDED), (2, 2), (2, 2))
+        x = jax.nn.relu(x + conv.bias[...])
     return x
 
 

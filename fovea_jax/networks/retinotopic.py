@@ -28,6 +28,7 @@ class PolarConv(nnx.Module):
         rngs: nnx.Rngs,
     ) -> None:
         self.stride, size = stride, (stride[0] + 2, stride[1] + 2)
+        # It only holds the weights.
         self.conv: Any = nnx.Conv(inputs, outputs, size, kernel_init=relu_init(gain), rngs=rngs)
 
     def __call__(self, x: Float[Array, "angles radii *batch inputs"]) -> Array:

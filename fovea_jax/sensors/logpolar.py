@@ -141,6 +141,6 @@ def inverse_log_polar(
     span = math.log(config.max_radius / config.min_radius)
     column = jnp.log(radius / config.min_radius) / span * (config.radii - 1)
     row = jnp.arctan2(y, x) * config.angles / (2 * np.pi) % config.angles
-    closed = jnp.concatenate([patch, patch[:1]]).reshape(-1, patch.shape[-1])
+    closed = (jnp.concatenate([patch, patch[:1]]) * 1.0).reshape(-1, patch.shape[-1])
     image = _bilinear(closed, column, row, (0, config.radii, config.angles + 1))
     return jnp.where((radius <= config.max_radius)[..., None], image, fill)

@@ -31,6 +31,8 @@ def _quantiles() -> np.ndarray:
 def _normal(key: PRNGKeyArray, shape: tuple[int, ...]) -> Array:
     """Deviates of 16 bits each: four from one hash, where `jax.random.normal` gets one."""
     count = math.prod(shape)
+    # The words of another generator's keys need not be independent.
+    key = jax.random.wrap_key_data(jax.random.key_data(key)[:2], impl="threefry2x32")
     words = jax.random.key_data(jax.random.split(key, -(-count // 4)))
     ranks = jax.lax.bitcast_convert_type(words, jnp.uint16).ravel()[:count].reshape(shape)
     return jnp.asarray(_quantiles()).at[ranks].get(mode="promise_in_bounds")
