@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -92,14 +92,25 @@ def _resampler(gaze: Array, level: int, side: int, length: int) -> tuple[Array, 
 
     The matrix also supplies the zeros beyond a border, so levels need no padding.
     """
-    phases, lobes = min(2**level, MAX_PHASES), LOBES if level else 0
+    phases = min(2**level, MAX_PHASES)
     whole, phase = divmod(jnp.round(gaze * (phases / 2**level)).astype(int), phases)
-    first = whole + margin(level) - side // 2
-    span = min(side + 2 * lobes, length)
-    start = jnp.clip(first - lobes, 0, length - span)
+    first = whole + MARGIN - side // 2
+    span = min(side + 2 * LOBES, length)
+    start = jnp.clip(first - LOBES, 0, length - span)
     row = jnp.maximum(first - start + side + LOBES, 0)
     table = _shifts(side, span, phases)
     return start, jax.lax.dynamic_slice(table, (phase, row, 0), (1, side, span))[0]
+
+
+def _pixels(planes: Array, gaze: Array, side: int) -> Float[Array, "channels side side"]:
+    """The finest level needs no resampling, only zeros beyond its borders."""
+    channels, height, width = planes.shape
+    x, y = jnp.round(gaze).astype(int)[:, None] + np.arange(side) - side // 2
+    inside = ((y >= 0) & (y < height))[:, None] & (x >= 0) & (x < width)
+    places = y.clip(0, height - 1)[:, None] * width + x.clip(0, width - 1)
+    places += height * width * np.arange(channels)[:, None, None]
+    pixels = planes.ravel().at[places].get(mode="promise_in_bounds", wrap_negative_indices=False)
+    return jnp.where(inside, pixels, 0)
 
 
 def read_window(
@@ -108,23 +119,27 @@ def read_window(
     *,
     level: int,
     side: int,
-    mix: Callable[[Array], Array] = lambda rows: rows,
+    mix: Callable[[Any], Array] = lambda rows: rows,
 ) -> Float[Array, "channels _ _"]:
     """A square of one level, less the fill, with sample `side // 2` on a whole-pixel gaze.
 
     `mix` is a linear map of the rows. It is applied to the columns too, at almost no cost.
     """
     planes = scene.levels[level]
+    if not level:
+        mixed = _pixels(planes, gaze, side) @ mix(np.eye(side, dtype=planes.dtype)).T
+        return mix(mixed.swapaxes(0, 1)).swapaxes(0, 1)
     left, across = _resampler(gaze[0], level, side, planes.shape[2])
     top, down = _resampler(gaze[1], level, side, planes.shape[1])
     cut = jax.lax.dynamic_slice(
         planes, (0, top, left), (len(planes), down.shape[1], across.shape[1])
     )
-    return jnp.einsum("ih,chj->cij", mix(down), jnp.einsum("chw,jw->chj", cut, mix(across)))
+    # `einsum` would choose an order that needs a transposed copy.
+    return jnp.tensordot(mix(down), jnp.tensordot(cut, mix(across), (2, 1)), (1, 1)).swapaxes(0, 1)
 
 
 def read_fovea(
     scene: Scene, gaze: Float[Array, "2"], *, side: int
 ) -> Float[Array, "side side channels"]:
     """The pixels about a whole-pixel gaze."""
-    return jnp.moveaxis(read_window(scene, gaze, level=0, side=side), 0, -1) + scene.fill
+    return jnp.moveaxis(_pixels(scene.levels[0], gaze, side), 0, -1) + scene.fill

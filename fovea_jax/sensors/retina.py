@@ -26,7 +26,7 @@ class Retina(struct.PyTreeNode):
     or odd along each axis, which quarters the weights and the arithmetic.
     """
 
-    weights: tuple[tuple[Float[Array, "_ filters"], ...], ...]
+    weights: tuple[tuple[Float[Array, "filters _"], ...], ...]
     """For each ring, the first quadrant's weights on each of the four parts."""
     config: RetinaConfig = struct.field(pytree_node=False)
     fovea: int = struct.field(pytree_node=False)
@@ -57,11 +57,12 @@ class Retina(struct.PyTreeNode):
         for (level, side), weights in zip(windows, self.weights, strict=True):
             inner = -(side // 2 + 1)
             for (y, x), matrix, kept in zip(PARITIES, weights, products, strict=True):
-                kept.append(folded[level][:, y, inner:, x, inner:].reshape(channels, -1) @ matrix)
-        a, b, c, d = (jnp.concatenate(kept, 1) for kept in products)
-        mirrored = jnp.concatenate([a + b + c + d, a - b + c - d, a + b - c - d, a - b - c + d], 1)
+                part = folded[level][:, y, inner:, x, inner:].reshape(channels, -1)
+                kept.append(jnp.tensordot(matrix, part, (1, 1)))
+        a, b, c, d = (jnp.concatenate(kept) for kept in products)
+        mirrored = jnp.concatenate([a + b + c + d, a - b + c - d, a + b - c - d, a - b - c + d])
         places, signs = _unfolding(config)
-        return mirrored.T[places] * signs[..., None]
+        return mirrored[places] * signs[..., None]
 
 
 def _fold(rows: Any) -> Any:
@@ -104,7 +105,7 @@ def _folded_weights(config: RetinaConfig) -> tuple[tuple[np.ndarray, ...], ...]:
         filters[half - 1] /= 2  # The middle column and row are in both halves.
         filters[:, half - 1] /= 2
         folded = _fold(_fold(filters).swapaxes(0, 1)).reshape(2, half, 2, half, -1)
-        weights.append(tuple(folded[y, :, x].reshape(half**2, -1).copy() for y, x in PARITIES))
+        weights.append(tuple(folded[y, :, x].reshape(half**2, -1).T.copy() for y, x in PARITIES))
     return tuple(weights)
 
 
