@@ -135,10 +135,10 @@ def main() -> None:
     for name, sides in WORKLOADS.items():
         if any(word in name for word in words):
             for side in set(processes) - set(sides):
-                processes.pop(side).terminate()
+                processes.pop(side).close()
             print(f"| {name} | {' | '.join(_row(*race(sides, processes), peak))} |", flush=True)
     for process in processes.values():
-        process.terminate()
+        process.close()
     if any(word in "commands" for word in words):
         commands.print_commands()
 
