@@ -164,6 +164,5 @@ def train_belief(trainer: Trainer, config: BeliefConfig, weights: dict[str, Any]
     )
     both = trainer.fit("plain", {"what": what, "where": where}, of_both, contexts, config.plain)
     context = _where_context(config, data, plain=True, at_borders=AT_BORDERS)
-    return both | {
-        "where": trainer.fit("borders", both["where"], of_where, context, config.borders)
-    }
+    where = trainer.fit("borders", both["where"], of_where, context, config.borders)
+    return both | {"where": where}

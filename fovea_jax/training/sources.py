@@ -105,6 +105,5 @@ def training_sources(
         pair = own.replace(targets=5), rectangle.replace(targets=4)
     else:
         pair = own.replace(targets=3, absent=0.3), rectangle.replace(targets=6, absent=0.15)
-    return *map(VariedDisplays, pair), *[
-        PlainDisplays(pair[1].replace(at_borders=at_borders))
-    ] * plain
+    on_plain = PlainDisplays(pair[1].replace(at_borders=at_borders))
+    return *map(VariedDisplays, pair), *[on_plain] * plain
