@@ -82,7 +82,7 @@ def override(config: Config, changes: Mapping[str, Any]) -> Config:
 
 
 def with_steps(config: Config, steps: int) -> Config:
-    """A config in which every stage that runs is `steps` long, and any accuracy map no longer."""
+    """Make every stage that runs `steps` long, and cap an accuracy map's trials at that."""
     if steps < 1:
         raise FoveaError("The number of steps must be at least 1.")
     values = flat_settings(config)
