@@ -13,9 +13,9 @@ import jax.numpy as jnp
 from flax import nnx, struct
 
 import fovea_jax as fj
-from fovea_jax.networks.layers import centred, relu_init
+from fovea_jax.layers.basic import centred, relu_init
+from fovea_jax.models.retinotopic.training import class_loss, training_pictures
 from fovea_jax.storage.runs import Run
-from fovea_jax.training.retinotopic import class_loss, training_pictures
 
 SHOWN = [
     ("plain", None),

@@ -14,8 +14,8 @@ from jax.extend.core import jaxprs_in_params
 from timing import Best, Work
 
 import fovea_jax as fj
-from fovea_jax.training.paper import where_context, where_loss
-from fovea_jax.training.retinotopic import retinotopic_loss
+from fovea_jax.models.paper.training import where_context, where_loss
+from fovea_jax.models.retinotopic.training import retinotopic_loss
 
 fj.keep_freed_memory()
 KEY = jax.random.key(0)

@@ -14,7 +14,7 @@ from timing import Best, Pace, Work, quickest, rate
 from torch import Tensor, nn
 from torch.nn import functional
 
-from fovea_jax.config import preset
+from fovea_jax.models.registry import preset
 
 GPU = torch.cuda.is_available()
 if GPU:

@@ -15,7 +15,7 @@ import jax
 from ours import seconds
 
 import fovea_jax as fj
-from fovea_jax.networks.layers import centred, space_to_depth
+from fovea_jax.layers.basic import centred, space_to_depth
 from fovea_jax.report.style import COLOURS, legend_below, panels, save_figure
 
 SIDES = (128, 256, 512, 1024, 2048, 4096, 8192)

@@ -13,10 +13,10 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import fovea_jax as fj
-from fovea_jax.config import config_to_toml
 from fovea_jax.data.datasets import _read_idx
 from fovea_jax.data.images import open_stack
 from fovea_jax.data.scenes import table_scenes
+from fovea_jax.storage.configs import config_to_toml
 
 STORED = Path(__file__).parent / "formats/1"
 EXAMPLES = 150

@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 
 import fovea_jax as fj
-from fovea_jax.control.views import LogPolarView, SquareView
 from fovea_jax.evaluation.batches import run_batch
 from fovea_jax.evaluation.outcomes import Request, Trials
-from fovea_jax.networks.belief import Whitening
-from fovea_jax.training.belief import placement_loss
+from fovea_jax.models.belief.networks import Whitening
+from fovea_jax.models.belief.training import placement_loss
+from fovea_jax.models.belief.views import LogPolarView, SquareView
 
 VIEW = LogPolarView(fj.RetinaConfig(), 28)
 MEMORY = fj.MapMemory(fj.MemoryConfig(), classes=10, fovea=28)

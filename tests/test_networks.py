@@ -11,10 +11,10 @@ from flax import nnx
 from scipy.signal import correlate
 
 import fovea_jax as fj
-from fovea_jax.networks.batching import LEAST, whole_batch
-from fovea_jax.networks.convolution import Padding, convolve
-from fovea_jax.networks.layers import centred
-from fovea_jax.networks.retinotopic import RetinotopicNet
+from fovea_jax.layers.basic import centred
+from fovea_jax.layers.batching import LEAST, whole_batch
+from fovea_jax.layers.convolution import Padding, convolve
+from fovea_jax.models.retinotopic.networks import RetinotopicNet
 
 NONE, EDGE, WRAP = Padding(), Padding((1, 1), "edge"), Padding((1, 1), "wrap")
 

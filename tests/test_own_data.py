@@ -175,10 +175,9 @@ def test_a_position_outside_its_picture_is_refused(tmp_path):
 
 
 def test_grey_weights_read_colour_as_its_mean(belief):
-    from fovea_jax.agents.model import initial_weights
     from fovea_jax.training.transfer import transfer
 
-    fresh = initial_weights(jax.random.key(0), belief.config, classes=10, channels=3)
+    fresh = belief.recipe.init(jax.random.key(0), belief.spec._replace(channels=3))
     fovea = np.random.default_rng(0).random((28, 28, 3), np.float32)
     expected = belief.agent.what(fovea.mean(-1, keepdims=True)).logits
     np.testing.assert_allclose(transfer(fresh, belief)["what"](fovea).logits, expected, atol=1e-3)

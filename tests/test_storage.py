@@ -8,7 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fovea_jax as fj
-from fovea_jax.config import PRESETS, config_to_toml
+from fovea_jax.models.registry import presets
+from fovea_jax.storage.configs import config_to_toml
 from fovea_jax.storage.files import read_header, read_tree, replacing, write_tree
 from fovea_jax.storage.models import SHIPPED, shipped_models
 
@@ -48,7 +49,7 @@ def test_damage_is_named(damage, saved):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        (lambda header: header.update(format=2), "format version 2"),
+        (lambda header: header.update(format=3), "format version 3"),
         (lambda header: header.update(kind="checkpoint"), "not a model"),
         (lambda header: header.update(channels=10**9), "damaged"),
         (lambda header: header["config"].update(what_widths=[16384] * 3), "do not fit"),
@@ -91,7 +92,7 @@ def test_shipped_weights_fit_in_25_megabytes():
     assert 0 < sum(path.stat().st_size for path in SHIPPED.glob("*.safetensors")) < 25e6
 
 
-@pytest.mark.parametrize("name", PRESETS)
+@pytest.mark.parametrize("name", presets())
 def test_a_config_survives_toml(name, tmp_path):
     (tmp_path / "config.toml").write_text(config_to_toml(fj.preset(name)), encoding="utf-8-sig")
     assert fj.read_config(tmp_path / "config.toml") == fj.preset(name)

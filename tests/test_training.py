@@ -12,9 +12,9 @@ from flax import nnx
 
 import fovea_jax as fj
 from fovea_jax.geometry import site_offsets
+from fovea_jax.models.paper.training import shifted_answers, true_accuracies
 from fovea_jax.storage.runs import Checkpoint, Run, open_run
 from fovea_jax.training import fit as fitting
-from fovea_jax.training.paper import shifted_answers, true_accuracies
 
 KEY = jax.random.key(0)
 STAGE = fj.StageConfig(steps=120, batch=16, learning_rate=0.25, weight_decay=0)

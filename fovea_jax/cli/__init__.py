@@ -7,10 +7,7 @@ import signal
 import sys
 from collections.abc import Sequence
 
-import pydantic
-
 from fovea_jax.cli.parsing import parse
-from fovea_jax.config import describe
 from fovea_jax.errors import FoveaError
 
 
@@ -25,9 +22,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         from fovea_jax.cli.commands import run
 
         run(parsed)
-    except (FoveaError, OSError, pydantic.ValidationError) as error:
-        message = describe(error) if isinstance(error, pydantic.ValidationError) else error
-        print(f"fovea: {message}", file=sys.stderr)
+    except (FoveaError, OSError) as error:
+        print(f"fovea: {error}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         print(

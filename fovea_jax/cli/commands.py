@@ -15,12 +15,12 @@ from fovea_jax.cli.arguments import (
 )
 from fovea_jax.cli.console import progress_bars
 from fovea_jax.cli.parsing import Parsed
-from fovea_jax.config import Config
+from fovea_jax.config import ModelConfig
 from fovea_jax.data.download import cache_folder
 from fovea_jax.devices import join_cluster
 
 
-def _train(command: Train, config: Config) -> None:
+def _train(command: Train, config: ModelConfig) -> None:
     from fovea_jax.training.train import train
 
     with progress_bars() as progress:

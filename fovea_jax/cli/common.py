@@ -1,8 +1,8 @@
 """What several commands share."""
 
-from fovea_jax.agents.model import Model
 from fovea_jax.cli.arguments import Evaluate, Search
 from fovea_jax.config import override
+from fovea_jax.models.model import Model
 from fovea_jax.storage.models import load_model
 
 

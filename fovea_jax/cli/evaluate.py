@@ -1,24 +1,26 @@
 """`fovea evaluate`."""
 
+import dataclasses
 from typing import Any
 
-from fovea_jax.agents.controls import with_control
-from fovea_jax.agents.model import Model
 from fovea_jax.cli.arguments import Evaluate
 from fovea_jax.cli.common import chosen_model
 from fovea_jax.cli.console import print_table, progress_bars
-from fovea_jax.config import RetinotopicConfig, override
+from fovea_jax.config import override
 from fovea_jax.data.load import Data, load_data
 from fovea_jax.data.scenes import Scenes
 from fovea_jax.errors import FoveaError
-from fovea_jax.evaluation.classification import evaluate_classifier, pictures_for
 from fovea_jax.evaluation.searches import displays_for, evaluate
 from fovea_jax.evaluation.several import evaluate_many
 from fovea_jax.evaluation.statistics import Table
+from fovea_jax.models.model import Model
+from fovea_jax.models.retinotopic.config import RetinotopicConfig
+from fovea_jax.models.retinotopic.evaluation import evaluate_classifier, pictures_for
 from fovea_jax.progress import Progress
 from fovea_jax.report.evaluation import write_classification, write_evaluation
 from fovea_jax.report.tables import write_csv
 from fovea_jax.storage.files import check_writable
+from fovea_jax.wrappers.controls import with_control
 
 
 def _test_data(command: Evaluate, model: Model) -> Data:
@@ -74,10 +76,12 @@ def run_evaluate(command: Evaluate) -> None:
     model = chosen_model(command)
     classifier = isinstance(model.config, RetinotopicConfig)
     if command.targets != 1:
-        model.require_belief("Several targets")
+        model.require(many=True)
     if command.backgrounds and not classifier:
         # Blind controls keep to the disc, if the model's config says that there is one.
-        model = model.replace(config=override(model.config, {"backgrounds": command.backgrounds}))
+        model = dataclasses.replace(
+            model, config=override(model.config, {"backgrounds": command.backgrounds})
+        )
     if command.size is not None and not classifier:
         square = {"width": command.size, "height": command.size, "disc": False}
         model = model.replace(config=override(model.config, {"display": square}))

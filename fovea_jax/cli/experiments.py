@@ -3,12 +3,10 @@
 import json
 from dataclasses import asdict, replace
 
-from fovea_jax.agents.model import Model
-from fovea_jax.agents.motor import with_motor_noise
 from fovea_jax.cli.arguments import Figures, Psychophysics, Replay, Sweep
 from fovea_jax.cli.console import print_table, progress_bars
 from fovea_jax.cli.parsing import Parsed, configured, varied
-from fovea_jax.config import FORMAT, override
+from fovea_jax.config import override
 from fovea_jax.data.datasets import load_dataset
 from fovea_jax.data.load import load_data
 from fovea_jax.data.scanpaths import read_scanpaths
@@ -17,14 +15,17 @@ from fovea_jax.evaluation.sources import own_source
 from fovea_jax.experiments.replay import replay
 from fovea_jax.experiments.sweeps import sweep
 from fovea_jax.geometry import length_unit
+from fovea_jax.models.model import Model
 from fovea_jax.report.experiment import write_experiment
 from fovea_jax.report.page import write_figures, write_page
 from fovea_jax.report.style import Plate
 from fovea_jax.report.sweeps import sweep_figure
 from fovea_jax.report.tables import write_csv
-from fovea_jax.sensors.lesions import hemianopia, scotoma, tunnel_vision
 from fovea_jax.storage.files import check_writable, replacing
+from fovea_jax.storage.formats import FORMAT
 from fovea_jax.storage.models import load_model
+from fovea_jax.wrappers.lesions import hemianopia, scotoma, tunnel_vision
+from fovea_jax.wrappers.motor import with_motor_noise
 
 
 def run_figures(command: Figures) -> None:

@@ -9,16 +9,10 @@ from typing import Any, NamedTuple, get_args
 import tyro
 
 from fovea_jax.cli.arguments import Command, Sweep, Train
-from fovea_jax.config import (
-    PRESETS,
-    Config,
-    flat_settings,
-    override,
-    preset,
-    read_config,
-    with_steps,
-)
+from fovea_jax.config import ModelConfig, flat_settings, override, with_steps
 from fovea_jax.errors import FoveaError
+from fovea_jax.models.registry import preset, presets
+from fovea_jax.storage.configs import read_config
 
 DEFAULT_PRESET = "quick"
 STYLE = (tyro.conf.FlagCreatePairsOff,)
@@ -28,13 +22,13 @@ class Parsed(NamedTuple):
     """A command line."""
 
     command: Command
-    config: Config | None = None
+    config: ModelConfig | None = None
     """From the preset, if the command takes one."""
     flags: Sequence[str] = ()
     """Dotted flags that wait for a model's config."""
 
 
-def _value(config: Config, name: str, words: Sequence[str]) -> Any:
+def _value(config: ModelConfig, name: str, words: Sequence[str]) -> Any:
     """A setting's value as it was typed. The config converts and checks it."""
     current = flat_settings(config)
     if name not in current:
@@ -47,7 +41,7 @@ def _value(config: Config, name: str, words: Sequence[str]) -> Any:
     return values if several else values[0]
 
 
-def _changes(config: Config, flags: Sequence[str]) -> dict[str, Any]:
+def _changes(config: ModelConfig, flags: Sequence[str]) -> dict[str, Any]:
     """`--a.b 1 --c 2 3` as `{"a.b": 1, "c": [2, 3]}`."""
     words, name = {}, ""
     for flag in flags:
@@ -58,11 +52,11 @@ def _changes(config: Config, flags: Sequence[str]) -> dict[str, Any]:
         elif words:
             words[name].append(flag)
         else:
-            raise FoveaError(f"There is no preset {flag!r}. Use one of: {', '.join(PRESETS)}.")
+            raise FoveaError(f"There is no preset {flag!r}. Use one of: {', '.join(presets())}.")
     return {name: _value(config, name, given) for name, given in words.items()}
 
 
-def varied(config: Config, words: Sequence[str]) -> dict[str, list]:
+def varied(config: ModelConfig, words: Sequence[str]) -> dict[str, list]:
     """`a=1,2 b=3x4` as `{"a": [1, 2], "b": [[3, 4]]}`."""
     vary = {}
     for word in words:
@@ -76,7 +70,7 @@ def varied(config: Config, words: Sequence[str]) -> dict[str, list]:
     return vary
 
 
-def configured(config: Config, command: Train | Sweep, flags: Sequence[str]) -> Config:
+def configured(config: ModelConfig, command: Train | Sweep, flags: Sequence[str]) -> ModelConfig:
     """A config, changed by the file, then the number of steps, then the dotted flags."""
     if isinstance(command, Sweep) and "--saccades" in flags and not hasattr(config, "saccades"):
         raise FoveaError("To force a sweep's answers after K saccades, use --after K.")
@@ -91,7 +85,7 @@ def _parse_with_preset(kind: type[Train | Sweep], words: list[str]) -> Parsed:
     """The preset decides which other flags exist, so it is found first."""
     switches = {f"--{field.name}" for field in fields(kind) if field.type is bool}
     is_value = [False, *(w.startswith("--") and "=" not in w and w not in switches for w in words)]
-    named = [i for i, w in enumerate(words) if w.lower() in PRESETS and not is_value[i]]
+    named = [i for i, w in enumerate(words) if w.lower() in presets() and not is_value[i]]
     name = words.pop(named[0]).lower() if named else DEFAULT_PRESET
     config, program = preset(name), f"fovea {kind.__name__.lower()}"
     if named and {"-h", "--help"} & set(words):
@@ -102,7 +96,7 @@ def _parse_with_preset(kind: type[Train | Sweep], words: list[str]) -> Parsed:
         default=kind(Path("runs", name) if kind is Train else Path("results/sweep")),
         args=words,
         prog=f"{program} [PRESET]",
-        description=f"{kind.__doc__} Presets: {', '.join(PRESETS)}; by default {DEFAULT_PRESET}.",
+        description=f"{kind.__doc__} Presets: {', '.join(presets())}; by default {DEFAULT_PRESET}.",
         return_unknown_args=True,
         config=STYLE,
     )

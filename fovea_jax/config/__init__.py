@@ -1,68 +1,46 @@
 """Frozen, hashable settings that are checked when built. Nothing here imports JAX."""
 
-from fovea_jax.config.files import (
-    FORMAT,
-    check_format,
-    config_from_dict,
+from fovea_jax.config.base import FoveatedConfig, ModelConfig
+from fovea_jax.config.changes import (
     config_to_dict,
-    config_to_toml,
-    describe,
     differences,
     flat_settings,
     override,
-    read_config,
     with_steps,
 )
-from fovea_jax.config.models import (
-    CONTROLS,
-    SCANPATH_FORMS,
-    BeliefConfig,
-    Config,
-    Control,
-    MemoryConfig,
-    PaperConfig,
-    Precision,
-    RetinotopicConfig,
-    ScanpathForm,
-)
+from fovea_jax.config.choices import CONTROLS, SCANPATH_FORMS, Control, Precision, ScanpathForm
 from fovea_jax.config.parts import (
     DisplayConfig,
     Fill,
     LogPolarConfig,
     PlacementConfig,
     RetinaConfig,
+    Share,
     StageConfig,
+    Width,
+    settings,
 )
-from fovea_jax.config.presets import PRESETS, preset
 
 __all__ = [
     "CONTROLS",
-    "FORMAT",
-    "PRESETS",
     "SCANPATH_FORMS",
-    "BeliefConfig",
-    "Config",
     "Control",
     "DisplayConfig",
     "Fill",
+    "FoveatedConfig",
     "LogPolarConfig",
-    "MemoryConfig",
-    "PaperConfig",
+    "ModelConfig",
     "PlacementConfig",
     "Precision",
     "RetinaConfig",
-    "RetinotopicConfig",
     "ScanpathForm",
+    "Share",
     "StageConfig",
-    "check_format",
-    "config_from_dict",
+    "Width",
     "config_to_dict",
-    "config_to_toml",
-    "describe",
     "differences",
     "flat_settings",
     "override",
-    "preset",
-    "read_config",
+    "settings",
     "with_steps",
 ]

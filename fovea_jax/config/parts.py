@@ -1,24 +1,50 @@
 """Settings of the parts that models are made of."""
 
+import functools
 from dataclasses import field
-from typing import Annotated, Literal, TypeVar, cast, dataclass_transform
+from typing import Annotated, Any, Literal, TypeVar, dataclass_transform
 
 import pydantic
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
+from fovea_jax.errors import FoveaError
+
 Share = Annotated[float, Field(ge=0, le=1)]
 Frequency = Annotated[float, Field(gt=0, le=0.5)]
 Side = Annotated[int, Field(ge=8, le=8192)]
+Width = Annotated[int, Field(ge=1, le=16384)]
 Fill = Share | Literal["mean"]
 T = TypeVar("T")
 
 
+def _describe(error: pydantic.ValidationError) -> str:
+    """A failed check, on one line."""
+    problems = []
+    for problem in error.errors()[:3]:
+        if problem["type"] == "unexpected_keyword_argument":
+            cause = "no such setting"
+        else:
+            cause = problem.get("ctx", {}).get("error", problem["msg"])
+        problems.append(f"{'.'.join(map(str, problem['loc'])) or error.title}: {cause}")
+    return f"Impossible config. {'; '.join(problems)}."
+
+
 @dataclass_transform(frozen_default=True, kw_only_default=True, field_specifiers=(field,))
 def settings(cls: type[T]) -> type[T]:
-    """Make a frozen, hashable dataclass that is checked when built."""
-    rules = pydantic.ConfigDict(extra="forbid", allow_inf_nan=False, defer_build=True)
-    checked = pydantic.dataclasses.dataclass(cls, frozen=True, kw_only=True, config=rules)
-    return cast(type[T], checked)
+    """Make a frozen, hashable dataclass whose values are checked against their annotations."""
+    rules = pydantic.ConfigDict(extra="forbid", allow_inf_nan=False)
+    checked: Any = pydantic.dataclasses.dataclass(cls, frozen=True, kw_only=True, config=rules)
+    validating_init = checked.__init__
+
+    @functools.wraps(validating_init)
+    def init(self: T, /, **values: Any) -> None:
+        try:
+            validating_init(self, **values)
+        except pydantic.ValidationError as error:
+            raise FoveaError(_describe(error)) from None
+
+    checked.__init__ = init
+    return checked
 
 
 @settings

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import jax
 import numpy as np
 
-from fovea_jax.config import Config
+from fovea_jax.config import ModelConfig
 from fovea_jax.data.datasets import Dataset, Split, check_split, is_named, load_dataset
 from fovea_jax.data.images import image_files, with_channels
 from fovea_jax.data.photos import as_bytes, has_colour, held_out, pack_photos, read_named
@@ -36,7 +36,7 @@ def _recoloured(images: np.ndarray, channels: int) -> np.ndarray:
     )
 
 
-def _background_files(config: Config, split: Split) -> list[Path]:
+def _background_files(config: ModelConfig, split: Split) -> list[Path]:
     if not (folder := getattr(config, "backgrounds", "")):
         return []
     if not Path(folder).expanduser().is_dir():
@@ -48,7 +48,7 @@ def _background_files(config: Config, split: Split) -> list[Path]:
 
 
 def load_data(
-    config: Config,
+    config: ModelConfig,
     split: Split = "train",
     *,
     channels: int | None = None,

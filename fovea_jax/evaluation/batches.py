@@ -9,14 +9,14 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import PRNGKeyArray
 
-from fovea_jax.agents.controls import wants_truth
-from fovea_jax.agents.model import Model
+from fovea_jax.abilities import abilities_of
 from fovea_jax.allocator import keep_freed_memory
 from fovea_jax.devices import on_cpu, on_each_device, replicate
 from fovea_jax.errors import FoveaError
 from fovea_jax.evaluation.outcomes import Outcome, Request, Trials, keep_answer
 from fovea_jax.evaluation.stopping import until_stop
 from fovea_jax.loop import Keep, keep_decision, search
+from fovea_jax.models.model import Model
 from fovea_jax.stimuli.base import Display, Source
 from fovea_jax.task import NO_CUE, Task
 
@@ -57,7 +57,7 @@ def _set_up(shared: tuple, trial: Trials) -> tuple[PRNGKeyArray, Display, Task]:
     display_key, search_key = jax.random.split(jax.random.fold_in(key, index))
     display = source.draw(display_key, item)
     task = Task.of(display.image, size=display.size, cue=request.cue, many=request.many)
-    if wants_truth(model.agent):
+    if abilities_of(model.agent).needs_truth:
         task = task.replace(truth=display.positions[0])
     return search_key, display, task
 

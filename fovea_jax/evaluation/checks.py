@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from fovea_jax.agents.controls import wants_truth
+from fovea_jax.abilities import abilities_of
 from fovea_jax.errors import FoveaError
 from fovea_jax.loop import Agent, advance, begin
 from fovea_jax.sensors.base import Glimpse, Sensor
@@ -81,7 +81,7 @@ def _check_decisions(decisions: Decision) -> None:
 def check_agent(agent: Agent, sensor: Sensor, *, channels: int = 1) -> None:
     """Raise a `FoveaError` that names the first rule that an agent breaks with this sensor."""
     images, key = _images(channels), jax.random.key(0)
-    task = Task.of(images[0]).replace(truth=GAZES[2] if wants_truth(agent) else None)
+    task = Task.of(images[0]).replace(truth=GAZES[2] if abilities_of(agent).needs_truth else None)
 
     def one_step(agent: Agent) -> tuple:
         carry = begin(key, agent, task)

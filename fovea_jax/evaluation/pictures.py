@@ -12,12 +12,12 @@ import numpy as np
 from flax import struct
 from jaxtyping import Float, PRNGKeyArray
 
-from fovea_jax.agents.model import Model
 from fovea_jax.data.images import Input, find_inputs, stack_inputs, with_channels
 from fovea_jax.devices import replicate
 from fovea_jax.errors import FoveaError
 from fovea_jax.evaluation.batches import ahead, batch_shape, check_saccades, first_rows, run_batch
 from fovea_jax.evaluation.outcomes import Outcome, Request, Trials
+from fovea_jax.models.model import Model
 from fovea_jax.stimuli.base import NO_LABEL, Display
 from fovea_jax.task import NO_CUE
 
@@ -75,8 +75,7 @@ def padded(pictures: Sequence[np.ndarray], rows: int) -> tuple[np.ndarray, np.nd
 
 def make_request(model: Model, cue: str | None, many: bool) -> Request:
     """What to ask of a model: the class named `cue`, in any letter case, and one target or all."""
-    if cue is not None or many:
-        model.require_belief("Several targets" if cue is None else "A cued target")
+    model.require(cues=cue is not None, many=many)
     if cue is None:
         return Request(NO_CUE, many)
     if (number := model.class_number(str(cue))) is None:
@@ -140,7 +139,7 @@ def search_inputs(
 ) -> Iterator[Result]:
     """Yield a result for each input, in order. An unreadable one stops none of the others."""
     request, key = make_request(model, cue, many), jax.random.key(seed)
-    saccades = getattr(model.config, "saccades", None) if saccades is None else saccades
+    saccades = model.abilities.saccades if saccades is None else saccades
     check_saccades(saccades)
     model = replicate(model)
 

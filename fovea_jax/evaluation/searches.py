@@ -8,13 +8,14 @@ from typing import Any, NamedTuple
 
 import jax
 
-from fovea_jax.agents.model import Model
-from fovea_jax.config import DisplayConfig, RetinotopicConfig
+from fovea_jax.config import DisplayConfig
 from fovea_jax.data.load import Data
 from fovea_jax.data.scenes import Scenes
 from fovea_jax.errors import FoveaError
 from fovea_jax.evaluation.batches import run_trials
 from fovea_jax.evaluation.statistics import Table, Tally
+from fovea_jax.models.model import Model
+from fovea_jax.models.retinotopic.config import RetinotopicConfig
 from fovea_jax.progress import Progress, silent
 from fovea_jax.stimuli.displays import ClutterDisplays
 from fovea_jax.stimuli.scenes import SceneCrops, whole_scenes

@@ -7,7 +7,6 @@ import jax
 import numpy as np
 from jaxtyping import PRNGKeyArray
 
-from fovea_jax.agents.model import Model
 from fovea_jax.config import DisplayConfig
 from fovea_jax.data.load import Data
 from fovea_jax.errors import FoveaError
@@ -15,6 +14,7 @@ from fovea_jax.evaluation.batches import run_trials
 from fovea_jax.evaluation.outcomes import Outcome
 from fovea_jax.evaluation.searches import contrasts_for, displays_for
 from fovea_jax.evaluation.statistics import Row, Table, proportion
+from fovea_jax.models.model import Model
 from fovea_jax.progress import Progress, silent
 from fovea_jax.stimuli.displays import ClutterDisplays
 
@@ -81,7 +81,7 @@ def evaluate_many(
     The agent stops by itself. A target reported twice is one hit and one false report. A cued
     search is right if it finds a target of the class, or says "absent" when there is none.
     """
-    model.require_belief("Several targets")
+    model.require(many=True)
     displays = displays_for(model, data, display)
     if targets < 1 or not isinstance(displays, ClutterDisplays):
         raise FoveaError("This needs one or more targets to place, not real scenes.")

@@ -1,11 +1,11 @@
 """The displays that a model of any kind was made for."""
 
-from fovea_jax.agents.model import Model
-from fovea_jax.config import RetinotopicConfig
 from fovea_jax.data.datasets import Dataset
 from fovea_jax.data.load import Data
-from fovea_jax.evaluation.classification import pictures_for
 from fovea_jax.evaluation.searches import displays_for
+from fovea_jax.models.model import Model
+from fovea_jax.models.retinotopic.config import RetinotopicConfig
+from fovea_jax.models.retinotopic.evaluation import pictures_for
 from fovea_jax.stimuli.base import Source
 
 

@@ -8,9 +8,9 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array
 
-from fovea_jax.agents.model import Model
 from fovea_jax.evaluation.outcomes import Kept, Outcome, Trials, keep_answer
 from fovea_jax.loop import Carry, advance, begin
+from fovea_jax.models.model import Model
 
 PIXELS_PER_SACCADE = 2500
 SACCADES_PER_REPORT = 4  # A crowded scene earns more than its size alone would get.

@@ -17,8 +17,6 @@ import numpy as np
 from jaxtyping import Array, Float
 from scipy import optimize
 
-from fovea_jax.agents.model import Model
-from fovea_jax.config import BeliefConfig
 from fovea_jax.data.images import open_stack, unit_floats, with_channels
 from fovea_jax.data.photos import read_named
 from fovea_jax.data.scanpaths import Scanpath
@@ -26,6 +24,7 @@ from fovea_jax.errors import FoveaError
 from fovea_jax.evaluation.pictures import padded
 from fovea_jax.evaluation.statistics import Row, Table
 from fovea_jax.loop import Carry, advance, begin
+from fovea_jax.models.model import Model
 from fovea_jax.progress import Progress, silent
 from fovea_jax.task import NO_CUE, Map, Task
 
@@ -92,7 +91,7 @@ def _follow(
 ) -> Iterator[tuple[Row, np.ndarray | None]]:
     """A row for each fixation, and its densities if it is scored."""
     (image,), (size,) = padded([with_channels(picture, model.channels)], 1)
-    cue = model.class_number(path.task) if isinstance(model.config, BeliefConfig) else None
+    cue = model.class_number(path.task) if model.abilities.cues else None
     on_screen = ((path.gazes >= -0.5) & (path.gazes <= size - 0.5)).all(1)
     gazes = np.clip(path.gazes, 0, size - 1).astype(np.float32)
     scene, carry = _start(key, model, image, size, NO_CUE if cue is None else cue)

@@ -11,16 +11,7 @@ from typing import Any
 
 import jax
 
-from fovea_jax.agents.model import Model, assemble
-from fovea_jax.config import (
-    FORMAT,
-    Config,
-    RetinotopicConfig,
-    check_format,
-    differences,
-    flat_settings,
-    override,
-)
+from fovea_jax.config import ModelConfig, differences, flat_settings, override
 from fovea_jax.data.datasets import Split, check_split
 from fovea_jax.data.load import checksum, load_data
 from fovea_jax.devices import failing_together, in_any_process
@@ -28,14 +19,16 @@ from fovea_jax.errors import FoveaError
 from fovea_jax.evaluation.batches import check_saccades, run_trials
 from fovea_jax.evaluation.sources import own_source
 from fovea_jax.evaluation.statistics import Row, Table, Tally
+from fovea_jax.models.model import Model, assemble
+from fovea_jax.models.registry import recipe_for
+from fovea_jax.models.retinotopic.config import RetinotopicConfig
 from fovea_jax.progress import Progress, silent
 from fovea_jax.storage.files import reading, replacing
+from fovea_jax.storage.formats import FORMAT, check_format
 from fovea_jax.storage.runs import holding
 from fovea_jax.training.train import train
 
-UNTRAINED = ("confidence", "memory.", "upright")  # Training never reads these.
-OF_A_FIXED_MODEL = (
-    *UNTRAINED,
+SETTINGS_OF_A_TEST = (
     "display.",
     "placement.",
     "precision",
@@ -61,25 +54,26 @@ def _name(*identity: Any) -> str:
     return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:12]
 
 
-def _departures(config: Config) -> dict[str, Any]:
+def _departures(config: ModelConfig) -> dict[str, Any]:
     """What differs from the defaults. Names made of it survive a release that adds a setting."""
     defaults = flat_settings(type(config)())
     return {name: v for name, v in flat_settings(config).items() if v != defaults[name]}
 
 
-def _trained(config: Config, out: Path, progress: Progress) -> tuple[Model, str]:
+def _trained(config: ModelConfig, out: Path, progress: Progress) -> tuple[Model, str]:
     """Cells that differ only in what training never reads share one run."""
     defaults = flat_settings(type(config)())
-    recipe = override(config, {n: v for n, v in defaults.items() if n.startswith(UNTRAINED)})
+    untrained = recipe_for(config).untrained_settings
+    recipe = override(config, {n: v for n, v in defaults.items() if n.startswith(untrained)})
     run = f"runs/{_name(config.agent, _departures(recipe))}"
     return train(recipe, out / run, progress=lambda name, *rest: progress(f"  {name}", *rest)), run
 
 
-def _check_fixed(model: Model, cells: list[Config]) -> None:
+def _check_fixed(model: Model, cells: list[ModelConfig]) -> None:
     if not model.is_described():
         raise FoveaError("A sweep rebuilds a model from its config, so it takes no swapped parts.")
     for change in (change for cell in cells for change in differences(model.config, cell)):
-        if not change.startswith(OF_A_FIXED_MODEL):
+        if not change.setting.startswith(SETTINGS_OF_A_TEST + model.recipe.untrained_settings):
             raise FoveaError(f"The model's {change}. That needs training: sweep a preset instead.")
 
 
@@ -109,7 +103,7 @@ def _score(model: Model, out: Path, *, split: Split, trials: int, saccades: int 
 
 
 def sweep(
-    config: Config,
+    config: ModelConfig,
     vary: Mapping[str, Sequence],
     out: str | PathLike[str],
     *,
@@ -148,7 +142,7 @@ def sweep(
         for point, cell in cells:
             progress("sweep", len(table), len(cells), "")
             used, run = (model, None) if model else _trained(cell, out, progress)
-            used = assemble(cell, used.weights(), classes=used.classes, channels=used.channels)
+            used = assemble(used.spec._replace(config=cell), used.weights())
             settings = flat_settings(cell)
             row = {"varied": " ".join(point)} | {name: settings[name] for name in vary}
             score = _score(used, out, split=split, trials=trials, saccades=saccades)

@@ -6,15 +6,15 @@ from collections.abc import Sequence
 import jax
 import numpy as np
 
-from fovea_jax.agents.model import Model
-from fovea_jax.agents.paper import Prediction
-from fovea_jax.config import BeliefConfig
 from fovea_jax.data.load import Data
 from fovea_jax.evaluation.batches import trace_trials
 from fovea_jax.evaluation.searches import evaluate
 from fovea_jax.evaluation.statistics import Table, mean_interval, proportions
 from fovea_jax.experiments.trials import experiment_cells, record_trials
 from fovea_jax.geometry import length_unit
+from fovea_jax.models.belief.config import BeliefConfig
+from fovea_jax.models.model import Model
+from fovea_jax.models.paper.agent import Prediction
 from fovea_jax.progress import Progress, silent
 
 CONFIDENCES = (0.5, 0.9, 0.98, 0.999)

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
-from fovea_jax.agents.model import Model
 from fovea_jax.config import DisplayConfig
 from fovea_jax.data.load import Data
 from fovea_jax.data.scanpaths import Scanpath
@@ -17,6 +16,7 @@ from fovea_jax.evaluation.outcomes import Outcome
 from fovea_jax.evaluation.searches import Cell, cells_for, displays_for
 from fovea_jax.evaluation.statistics import Row, Table, judge
 from fovea_jax.geometry import length_unit
+from fovea_jax.models.model import Model
 from fovea_jax.progress import Progress, silent
 from fovea_jax.stimuli.displays import ClutterDisplays
 

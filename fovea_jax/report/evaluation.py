@@ -5,11 +5,11 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from fovea_jax.agents.model import Model
 from fovea_jax.config import DisplayConfig
 from fovea_jax.data.datasets import DIGITS
 from fovea_jax.evaluation.searches import Evaluation, published_accuracy
 from fovea_jax.evaluation.statistics import Table
+from fovea_jax.models.model import Model
 from fovea_jax.report.accuracy import (
     contrast_figure,
     saccades_figure,

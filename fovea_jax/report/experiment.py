@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from fovea_jax.agents.model import Model
 from fovea_jax.config import DisplayConfig
 from fovea_jax.data.load import Data
 from fovea_jax.evaluation.statistics import Table, proportions
 from fovea_jax.experiments.psychometric import FEWEST_LEVELS, fit_psychometric
 from fovea_jax.experiments.tradeoffs import information_gain, sign_change, speed_accuracy
 from fovea_jax.experiments.trials import Recording, record_trials
+from fovea_jax.models.model import Model
 from fovea_jax.progress import Progress
 from fovea_jax.report import psychophysics as draw
 from fovea_jax.report.scanpaths import write_scanpaths

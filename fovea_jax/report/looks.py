@@ -7,13 +7,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from fovea_jax.agents.model import Model
 from fovea_jax.evaluation.batches import trace_trials
+from fovea_jax.models.model import Model
 from fovea_jax.sensors.base import Glimpse
-from fovea_jax.sensors.lesions import intact
 from fovea_jax.sensors.retina import Retina, reconstruct
 from fovea_jax.stimuli.base import Display, Source
 from fovea_jax.task import Decision
+from fovea_jax.wrappers.lesions import intact
 
 LARGEST_RECONSTRUCTION = 512  # In larger scenes, only the surroundings of the gaze are drawn.
 

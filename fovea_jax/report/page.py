@@ -11,16 +11,16 @@ import jinja2
 import numpy as np
 from PIL import Image
 
-from fovea_jax.agents.model import Model
 from fovea_jax.data.datasets import Dataset
 from fovea_jax.data.images import with_channels
 from fovea_jax.data.photos import as_bytes
 from fovea_jax.evaluation.statistics import Row
+from fovea_jax.models.model import Model
+from fovea_jax.models.paper.figures import what_where_plates
+from fovea_jax.models.retinotopic.figures import transform_plates
 from fovea_jax.progress import Progress
 from fovea_jax.report.looks import Trial, record_trial, sensor_view, target_text
 from fovea_jax.report.style import Plate
-from fovea_jax.report.transform import transform_plates
-from fovea_jax.report.what_where import what_where_plates
 from fovea_jax.stimuli.base import Source
 from fovea_jax.storage.files import replacing
 from fovea_jax.storage.models import load_model

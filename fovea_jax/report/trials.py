@@ -9,18 +9,18 @@ from matplotlib.animation import PillowWriter
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
-from fovea_jax.agents.model import Model
-from fovea_jax.agents.paper import Prediction
 from fovea_jax.data.images import unit_floats, with_channels
 from fovea_jax.errors import FoveaError
 from fovea_jax.evaluation.pictures import Result
+from fovea_jax.models.model import Model
+from fovea_jax.models.paper.agent import Prediction
 from fovea_jax.report.looks import Trial, answer_text, record_trial, sensor_view, target_text
 from fovea_jax.report.style import GREEN, ORANGE, SKY, legend_below, panels, show
 from fovea_jax.sensors.base import Glimpse
 from fovea_jax.sensors.colliculus import from_colliculus
-from fovea_jax.sensors.lesions import intact
 from fovea_jax.stimuli.base import Source
 from fovea_jax.storage.files import replacing
+from fovea_jax.wrappers.lesions import intact
 
 LOWEST_LOG10 = -6
 MOST_FRAMES, FRAMES_A_SECOND = 60, 3

@@ -16,9 +16,9 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
-from fovea_jax.config import FORMAT, check_format
 from fovea_jax.devices import writes_files
 from fovea_jax.errors import FoveaError
+from fovea_jax.storage.formats import FORMAT, check_format
 
 METADATA_KEY = "fovea_jax"
 

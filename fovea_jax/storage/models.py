@@ -7,9 +7,11 @@ from pathlib import Path
 import jax
 import numpy as np
 
-from fovea_jax.agents.model import Model, abstract_weights, assemble
-from fovea_jax.config import config_from_dict, config_to_dict
+from fovea_jax.config import config_to_dict
 from fovea_jax.errors import FoveaError
+from fovea_jax.models.model import Model, abstract_weights, assemble
+from fovea_jax.models.recipe import Spec
+from fovea_jax.storage.configs import config_from_dict
 from fovea_jax.storage.files import read_header, read_tree, reading, write_tree
 from fovea_jax.storage.runs import MODEL_FILE
 
@@ -66,5 +68,6 @@ def load_model(name: str | PathLike[str] = "belief") -> Model:
         classes, channels = tuple(map(str, header["classes"])), header["channels"]
         if not classes or type(channels) is not int or channels not in (1, 3):
             raise ValueError("it needs class names, and 1 or 3 channels")
-        weights = read_tree(path, abstract_weights(config, len(classes), channels), header)
-    return assemble(config, weights, classes=classes, channels=channels)
+        spec = Spec(config, classes, channels)
+        weights = read_tree(path, abstract_weights(spec), header)
+    return assemble(spec, weights)

@@ -11,9 +11,10 @@ from typing import Any, NamedTuple
 
 import filelock
 
-from fovea_jax.config import FORMAT, Config, check_format, config_to_toml, differences, read_config
+from fovea_jax.config import ModelConfig, differences
 from fovea_jax.devices import failing_together, from_writer, writes_files
 from fovea_jax.errors import FoveaError
+from fovea_jax.storage.configs import config_to_toml, read_config
 from fovea_jax.storage.files import (
     check_writable,
     read_header,
@@ -22,6 +23,7 @@ from fovea_jax.storage.files import (
     replacing,
     write_tree,
 )
+from fovea_jax.storage.formats import FORMAT, check_format
 
 MODEL_FILE = "model.safetensors"
 LIBRARIES = ("fovea-jax", "jax", "jaxlib", "flax", "optax", "numpy")
@@ -89,7 +91,7 @@ def _is_run(folder: Path) -> bool:
     return record.is_file() and b'"data_sha256"' in record.read_bytes()
 
 
-def _begin(folder: Path, config: Config, data_checksum: str) -> None:
+def _begin(folder: Path, config: ModelConfig, data_checksum: str) -> None:
     taken = any((folder / name).exists() for name in ("record.json", "config.toml"))
     if _has_results(folder) or (taken and not _is_run(folder)):
         raise FoveaError(f"{folder} holds files that a run would replace. Choose another folder.")
@@ -105,8 +107,9 @@ def _begin(folder: Path, config: Config, data_checksum: str) -> None:
         scratch.write_text(config_to_toml(config), encoding="utf-8")
 
 
-def _check_same(folder: Path, config: Config, data_checksum: str) -> None:
-    changed, path = differences(read_config(folder / "config.toml"), config), folder / "record.json"
+def _check_same(folder: Path, config: ModelConfig, data_checksum: str) -> None:
+    changed = [*map(str, differences(read_config(folder / "config.toml"), config))]
+    path = folder / "record.json"
     with reading(path):
         record = json.loads(path.read_text())
         check_format(record["format"], path)
@@ -138,7 +141,7 @@ def holding(folder: Path) -> Iterator[None]:
 
 
 @contextmanager
-def open_run(folder: Path, config: Config, data_checksum: str) -> Iterator[Run]:
+def open_run(folder: Path, config: ModelConfig, data_checksum: str) -> Iterator[Run]:
     """Hold a folder for a new run, or for the same run resumed. Any other run is refused."""
     with holding(folder):
         # A run that failed before its first checkpoint has nothing to lose.

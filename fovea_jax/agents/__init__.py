@@ -1,1 +1,0 @@
-"""Short compositions of networks and control."""

@@ -1,1 +1,0 @@
-"""Memory, gaze policies and stopping rules."""

@@ -1,0 +1,1 @@
+"""Layers that any network may use. They know nothing of gaze or files."""

@@ -1,0 +1,76 @@
+"""The protocol that a kind of model keeps. The rest of the package knows a kind by it alone."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, TypeVar
+
+from jaxtyping import PRNGKeyArray
+
+from fovea_jax.config import DisplayConfig, ModelConfig
+from fovea_jax.data.load import Data
+from fovea_jax.data.scenes import Scenes
+from fovea_jax.loop import Agent
+from fovea_jax.sensors.base import Sensor
+from fovea_jax.stimuli.base import Source
+from fovea_jax.stimuli.displays import ClutterDisplays
+from fovea_jax.stimuli.scenes import whole_scenes
+
+if TYPE_CHECKING:
+    from fovea_jax.models.model import Model
+    from fovea_jax.training.trainer import Trainer
+
+Config = TypeVar("Config", bound=ModelConfig)
+Weights = dict[str, Any]
+"""A model's networks and other learned arrays, by name. Each is a pytree."""
+
+
+class Spec(NamedTuple, Generic[Config]):
+    """All that decides the shapes of a model's weights."""
+
+    config: Config
+    classes: tuple[str, ...]
+    channels: int
+    """1 for grey, 3 for RGB."""
+
+
+class Recipe(ABC, Generic[Config]):
+    """How to make, train and test one kind of model. A kind defines `init`, `build` and `train`."""
+
+    fewest_classes: ClassVar[int] = 2
+    """1 if the agent can also answer "no target"."""
+    shaping_settings: ClassVar[tuple[str, ...]] = ()
+    """How the names begin of the settings that must agree with those of `start_from`'s model."""
+    untrained_settings: ClassVar[tuple[str, ...]] = ()
+    """How the names begin of those that training never reads. A sweep varies them for free."""
+    parts: ClassVar[tuple[Any, ...]] = ()
+    """Classes, functions or whole modules of them that may be swapped into a model and saved."""
+
+    @abstractmethod
+    def init(self, key: PRNGKeyArray, spec: Spec[Config]) -> Weights:
+        """Untrained weights. It runs under `jit`."""
+
+    @abstractmethod
+    def build(self, weights: Weights, spec: Spec[Config]) -> tuple[Sensor, Agent]:
+        """The sensor and the agent. They must hold each of the weights as it is given."""
+
+    @abstractmethod
+    def train(self, trainer: "Trainer", weights: Weights) -> Weights:
+        """Trained weights. Each stage goes through `trainer.fit`, which checkpoints and resumes."""
+
+    def source(self, data: Data, config: Config) -> Source:
+        """The displays on which a model is tested: by default, the first paper's."""
+        if isinstance(data, Scenes):
+            return whole_scenes(data)
+        return ClutterDisplays(data, getattr(config, "display", DisplayConfig()))
+
+    def borrowed(self, spec: Spec[Config]) -> list["Model"]:
+        """The models that training reads, besides `start_from`. A run records their checksum."""
+        return []
+
+    def control(self, name: str, agent: Any, spec: Spec[Config]) -> Agent | None:
+        """The agent with that control in place of a part, or None if the kind has no such form."""
+        return None
+
+    def plates(self, data: Any, *, trials: int, progress: Any) -> Iterable[Any]:
+        """What the kind adds to `fovea figures`."""
+        return ()

@@ -1,1 +1,0 @@
-"""Flax modules, which know nothing of gaze or files."""

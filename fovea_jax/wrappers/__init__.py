@@ -1,0 +1,1 @@
+"""Functions from agent to agent and from sensor to sensor: controls, motor noise, lesions."""
