@@ -59,6 +59,23 @@ def gather(tree: T) -> T:
     return _placed(tree, WHOLE)
 
 
+def _varying_axes(leaf: Any) -> frozenset:
+    return jax.typeof(leaf).manual_axis_type.varying if isinstance(leaf, jax.Array) else frozenset()
+
+
+def varying_like(tree: T, inputs: Any) -> T:
+    """Inside `shard_map`, mark a loop's first carry as differing between devices as `inputs` do.
+
+    A scan refuses a carry that starts the same on every device, and then differs.
+    """
+    axes = frozenset().union(*map(_varying_axes, jax.tree.leaves(inputs)))
+
+    def mark(leaf: Any) -> Any:
+        return jax.lax.pcast(leaf, tuple(axes - _varying_axes(leaf)), to="varying")
+
+    return jax.tree.map(mark, tree) if axes else tree
+
+
 def on_each_device(function: Callable[[Any, Any], T], shared: Any, rows: Any) -> T:
     """Under `jit`, run `function(shared, own_rows)` on each device, with no waiting for another."""
     if jax.device_count() == 1:

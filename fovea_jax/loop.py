@@ -8,6 +8,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
+from fovea_jax.devices import varying_like
 from fovea_jax.geometry import centre
 from fovea_jax.sensors.base import Glimpse, Sensor
 from fovea_jax.task import Decision, Task
@@ -84,6 +85,7 @@ def advance(
         after = Carry(carry.key, carry.looks + 1, decision.gaze, state, stopped)
         return after, keep(glimpse, decision)
 
+    carry = varying_like(carry, (sensor, agent, scene, carry))
     # 0 unrolls everything, where True would leave a scan of length one rolled.
     return jax.lax.scan(look, carry, length=looks, unroll=0 if unroll or looks == 1 else 1)
 

@@ -9,6 +9,7 @@ from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
 
 from fovea_jax.config import DisplayConfig
 from fovea_jax.data.datasets import Dataset
+from fovea_jax.devices import varying_like
 from fovea_jax.errors import FoveaError
 from fovea_jax.geometry import centre, squared_distance
 from fovea_jax.stimuli.base import NO_LABEL, Display
@@ -31,7 +32,7 @@ def _spread_out(places: Float[Array, "targets tries 2"], gap: int) -> Float[Arra
         place = places[target, room[target].argmax()]
         return jnp.minimum(room, squared_distance(places, place)), place
 
-    room = jnp.full(places.shape[:2], gap**2, places.dtype)
+    room = varying_like(jnp.full(places.shape[:2], gap**2, places.dtype), places)
     return jax.lax.scan(choose, room, jnp.arange(len(places)))[1]
 
 
