@@ -1,151 +1,126 @@
-"""Image files, folders and `.npy` stacks, as floats in [0, 1]."""
+"""Single picture files, and the folders that hold them."""
 
-import itertools
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+import logging
+import mimetypes
+from os import PathLike
 from pathlib import Path
-from tokenize import TokenError
-from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float
-from PIL import Image, ImageOps
 
+from fovea_jax.data.formats import ARRAY_SUFFIXES, FORMAT_NAMES, open_frames
 from fovea_jax.errors import FoveaError
+from fovea_jax.image import check_bits
 
-MAX_SIDE = 8192
-FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "GIF", "WEBP")
-SUFFIXES = {".png", ".jpg", ".jpeg", ".jfif", ".tif", ".tiff", ".bmp", ".gif", ".webp"}
-LUMA = np.array([0.299, 0.587, 0.114], np.float32)
-BEHIND_TRANSPARENCY = 0.5
+COMMON_SUFFIXES = {".png", ".jpg", ".jpeg", ".jfif", ".tif", ".tiff", ".bmp", ".gif", ".webp"}
+RARER_SUFFIXES = {".heic", ".heif", ".hif", ".avif", ".pgm", ".ppm", ".pbm", ".pnm", ".jp2", ".j2k"}
+SUFFIXES = COMMON_SUFFIXES | RARER_SUFFIXES
+UNREAD_SUFFIXES = {
+    *(".jxl", ".psd", ".xcf", ".exr", ".hdr", ".tga", ".pcx", ".qoi", ".dds", ".dcm", ".fits"),
+    *(".dng", ".cr2", ".cr3", ".nef", ".arw", ".raf", ".orf", ".rw2", ".czi", ".nd2", ".lif"),
+}
+"""Pictures that a search must report, although it cannot read them."""
 
-
-def _check_size(width: int, height: int) -> None:
-    if not (0 < width <= MAX_SIDE and 0 < height <= MAX_SIDE):
-        raise FoveaError(f"it is {width} x {height}, and sides must be from 1 to {MAX_SIDE:,}")
-
-
-def unit_floats(pixels: np.ndarray) -> Float[np.ndarray, "height width channels"]:
-    """Scale uint8 or uint16 by the type's range; check that floats lie in [0, 1]."""
-    pixels = pixels[..., None] if pixels.ndim == 2 else pixels
-    if pixels.ndim != 3 or not 1 <= pixels.shape[2] <= 4:
-        raise FoveaError(f"its shape is {pixels.shape}, not (height, width) with 1 to 4 channels")
-    _check_size(pixels.shape[1], pixels.shape[0])
-    if pixels.dtype.kind == "u" and pixels.dtype.itemsize <= 2:
-        return np.divide(pixels, np.iinfo(pixels.dtype).max, dtype=np.float32)
-    if pixels.dtype.kind != "f":
-        raise FoveaError(f"its type is {pixels.dtype}: use uint8, uint16, or floats in [0, 1]")
-    low, high = pixels.min(), pixels.max()
-    if not (low >= 0 and high <= 1):
-        cause = "it holds NaN" if np.isnan(low) else f"its values run from {low:g} to {high:g}"
-        raise FoveaError(f"{cause}: floats must lie in [0, 1]")
-    return pixels.astype(np.float32, copy=False)
+logger = logging.getLogger("fovea_jax")
 
 
-def split_alpha(pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
-    """The colours, and the last channel of two or four."""
-    return (pixels, None) if pixels.shape[2] % 2 else (pixels[..., :-1], pixels[..., -1:])
+def read_image(
+    path: str | PathLike[str], *, frame: int = 0, bits: int | None = None
+) -> Float[np.ndarray, "height width channels"]:
+    """One frame of a picture file, the way up that a viewer shows it, with alpha if it has any.
 
-
-def with_channels(pixels: np.ndarray, channels: int) -> Float[np.ndarray, "height width channels"]:
-    """As grey (1) or RGB (3), with mid grey behind any transparency."""
-    colours, alpha = split_alpha(pixels)
-    if colours.shape[2] > channels:
-        colours = np.clip(colours @ LUMA, 0, 1)[..., None]
-    if alpha is not None:
-        colours = colours * alpha + BEHIND_TRANSPARENCY * (1 - alpha)
-    return np.broadcast_to(colours, (*colours.shape[:2], channels))
-
-
-def read_image(path: str | Path) -> Float[np.ndarray, "height width channels"]:
-    """A picture's first frame, the way up that a viewer shows it, with alpha if it has any."""
+    `bits` is the depth of data that a camera stored unscaled in 16 bits, such as 12.
+    """
+    check_bits(bits)
+    frames = open_frames(Path(path))
     try:
-        # Given a path, Pillow maps a plain TIFF into memory, and garbles it if it is to be turned.
-        with Path(path).open("rb") as stream, Image.open(stream, formats=FORMATS) as file:
-            _check_size(*file.size)
-            image = ImageOps.exif_transpose(file)
-            if not image.mode.startswith(("I", "F")):
-                grey = Image.getmodebase(image.mode) == "L"
-                image = image.convert(("L" if grey else "RGB") + "A" * image.has_transparency_data)
-            return unit_floats(np.asarray(image))
-    except FoveaError:
-        raise
-    except Image.UnidentifiedImageError:
-        raise FoveaError(f"it is not a whole picture in one of {', '.join(FORMATS)}") from None
-    except Image.DecompressionBombError:
-        raise FoveaError(f"it is larger than {MAX_SIDE:,} x {MAX_SIDE:,}") from None
-    except Exception as error:  # A damaged file can make a decoder raise almost anything.
-        raise FoveaError(getattr(error, "strerror", None) or f"it is damaged ({error})") from error
+        return frames.image(frame, bits)
+    finally:
+        frames.close()
+
+
+def in_order_of_name(path: Path) -> tuple[str, ...]:
+    """A key that sorts paths alike on every system. Windows's own order ignores letter case."""
+    return path.parts
 
 
 def visible_entries(folder: Path) -> list[Path]:
     """A folder's files and subfolders that are not hidden, in order of name."""
-    return sorted(p for p in folder.iterdir() if not p.name.startswith((".", "__MACOSX")))
-
-
-def visible_files(folder: Path) -> list[Path]:
-    """Everything beneath a folder that is not hidden, in order of name."""
-    entries = visible_entries(folder)
-    return [file for p in entries for file in (visible_files(p) if p.is_dir() else [p])]
-
-
-def image_files(folder: Path) -> list[Path]:
-    """The pictures beneath a folder, in order of name."""
-    paths = [path for path in visible_files(folder) if path.suffix.lower() in SUFFIXES]
-    if not paths:
-        raise FoveaError(f"{folder} holds no pictures ({', '.join(FORMATS)}).")
-    return paths
-
-
-class Input(NamedTuple):
-    """One picture that has yet to be read."""
-
-    source: str
-    position: int
-    """In its stack; 0 for a picture file."""
-    read: Callable[[], np.ndarray]
-    """Raises `FoveaError` if the picture is unreadable."""
-
-
-def stack_inputs(source: str, stack: Sequence[np.ndarray] | np.ndarray) -> Iterator[Input]:
-    """An input for each array in a sequence."""
-    for position in range(len(stack)):
-        yield Input(source, position, lambda i=position: unit_floats(np.asarray(stack[i])))
-
-
-def open_stack(path: Path) -> np.ndarray:
-    """A `.npy` stack of pictures, mapped into memory."""
     try:
-        stack = np.lib.format.open_memmap(path, mode="r")
-    except (OSError, ValueError, SyntaxError, TokenError) as error:
-        raise FoveaError(f"it is not a whole .npy array of numbers ({error})") from error
-    if stack.ndim not in (3, 4) or not len(stack):
-        raise FoveaError(f"its shape is {stack.shape}, not (n, height, width[, channels])")
-    if stack.ndim == 3 and stack.shape[2] <= 4 < stack.shape[1]:
-        raise FoveaError(f"its shape {stack.shape} looks like one colour picture: save image[None]")
-    return np.asarray(stack)
+        entries = [path for path in folder.iterdir() if not path.name.startswith((".", "__MACOSX"))]
+    except OSError as error:
+        raise FoveaError(f"Cannot list the folder {folder}: {error.strerror}.") from error
+    return sorted(entries, key=in_order_of_name)
 
 
-def _fail(error: FoveaError) -> np.ndarray:
-    raise error
+def visible_files(folder: Path, above: tuple[Path, ...] = ()) -> list[Path]:
+    """Everything beneath a folder that is not hidden, in order of name."""
+    if folder.resolve() in above:  # A link leads back to a folder that is being listed.
+        return []
+    above = (*above, folder.resolve())
+    files = []
+    for path in visible_entries(folder):
+        files += visible_files(path, above) if path.is_dir() else [path]
+    return files
 
 
-def find_inputs(paths: Sequence[Path]) -> tuple[int, Iterator[Input]]:
-    """How many pictures the files, folders and stacks hold, and each of them in order."""
-    count, groups = 0, []
-    for given in paths:
-        for path in image_files(given) if given.is_dir() else [given]:
-            size, group = 1, [Input(str(path), 0, partial(read_image, path))]
-            if path.suffix.lower() == ".npy":
-                try:
-                    size, group = len(open_stack(path)), _stack_file(path)
-                except FoveaError as error:
-                    group = [Input(str(path), 0, partial(_fail, error))]
-            count += size
-            groups.append(group)
-    return count, itertools.chain.from_iterable(groups)
+def training_files(folder: Path) -> list[Path]:
+    """The pictures beneath a folder, in the order that decides which of them are held out.
+
+    The rarer formats come last, so that they never move another picture to another split.
+    """
+    files = visible_files(folder)
+    common = [path for path in files if path.suffix.lower() in COMMON_SUFFIXES]
+    rarer = [path for path in files if path.suffix.lower() in RARER_SUFFIXES]
+    if not common and not rarer:
+        raise FoveaError(f"{folder} holds no pictures in {FORMAT_NAMES}.")
+    _report_others(folder, [path for path in files if path.suffix.lower() not in SUFFIXES])
+    return common + rarer
 
 
-def _stack_file(path: Path) -> Iterator[Input]:
-    # Opened only when its turn comes, since each open stack holds a file descriptor.
-    yield from stack_inputs(str(path), open_stack(path))
+def searched_files(folder: Path) -> list[Path]:
+    """Every file beneath a folder that is a picture or a stack, by its name or by its content."""
+    pictures, others = [], []
+    for path in visible_files(folder):
+        (pictures if _named_as_picture(path) or _opens(path) else others).append(path)
+    _report_others(folder, others)
+    return pictures
+
+
+def _named_as_picture(path: Path) -> bool:
+    suffix = path.suffix.lower()
+    if suffix in SUFFIXES or suffix in ARRAY_SUFFIXES or suffix in UNREAD_SUFFIXES:
+        return True
+    return mimetypes.types_map.get(suffix, "").startswith("image/")
+
+
+def _opens(path: Path) -> bool:
+    if not path.is_file():  # Opening a pipe would wait for ever.
+        return False
+    try:
+        open_frames(path).close()
+    except FoveaError:
+        return False
+    return True
+
+
+def _report_others(folder: Path, others: list[Path]) -> None:
+    if others:
+        names = ", ".join(path.name for path in others[:3]) + (", ..." if others[3:] else "")
+        logger.info("Passed over %d other file(s) in %s: %s", len(others), folder, names)
+
+
+def __getattr__(name: str):  # noqa: ANN202 TEMPORARY, until every caller has moved.
+    from fovea_jax import image
+    from fovea_jax.data import inputs
+
+    return {
+        "unit_floats": image.as_image,
+        "with_channels": image.with_channels,
+        "split_alpha": image.split_alpha,
+        "image_files": training_files,
+        "Input": inputs.Input,
+        "find_inputs": inputs.find_inputs,
+        "stack_inputs": lambda _, stack: inputs.find_inputs(stack)[1],
+        "open_stack": lambda path: open_frames(path).stack,
+    }.get(name) or object.__getattribute__(object(), name)

@@ -9,8 +9,9 @@ import numpy as np
 from flax import struct
 from jaxtyping import Array, Float, Int, UInt8
 
-from fovea_jax.data.images import read_image, with_channels
+from fovea_jax.data.images import read_image
 from fovea_jax.errors import FoveaError
+from fovea_jax.image import UnknownDepthError, with_channels
 
 MAX_PIXELS = 2**30
 T = TypeVar("T")
@@ -46,6 +47,11 @@ def read_named(path: Path) -> np.ndarray:
     """A picture that training cannot do without."""
     try:
         return read_image(path)
+    except UnknownDepthError as error:
+        raise FoveaError(
+            f"Cannot read {path}: {error.cause}. For training, save it in 8 bits, or in 16 bits "
+            "with white at 65,535."
+        ) from error
     except FoveaError as error:
         raise FoveaError(f"Cannot read {path}: {error}.") from error
 
