@@ -17,6 +17,14 @@ def centre(size: Shaped[ArrayLike, "2"]) -> Float[Array, "2"]:
     return (jnp.asarray(size) // 2).astype(jnp.float32)
 
 
+def as_position(position: Float[ArrayLike, "2"]) -> Float[Array, "2"]:
+    """An `(x, y)` of any numeric type, in floats that are wide enough to name every pixel."""
+    position = jnp.asarray(position)
+    if position.shape != (2,):
+        raise FoveaError(f"A position must be one (x, y), but its shape is {position.shape}.")
+    return position.astype(jnp.promote_types(position.dtype, jnp.float32))
+
+
 def pixel_grid(width: int, height: int) -> Float[np.ndarray, "height width 2"]:
     """The position of every pixel."""
     return np.stack(np.meshgrid(np.arange(width), np.arange(height)), -1).astype(np.float32)
@@ -30,13 +38,14 @@ def polar_grid(
 
 
 def ring_radii(config: RetinaConfig) -> Float[np.ndarray, " rings"]:
-    """Each ring's distance from the gaze."""
+    """Each ring's distance from the gaze: `inner_radius * ratio ** ring`."""
     return config.inner_radius * config.ratio ** np.arange(config.rings)
 
 
 def site_azimuths(config: RetinaConfig) -> Float[np.ndarray, "rings azimuths"]:
     """Each site's azimuth in radians. Odd rings are turned by half a step."""
-    steps = np.arange(config.azimuths) + 0.5 * (np.arange(config.rings)[:, None] % 2)
+    is_odd_ring = np.arange(config.rings)[:, None] % 2 == 1
+    steps = np.arange(config.azimuths) + np.where(is_odd_ring, 0.5, 0.0)
     return steps * 2 * np.pi / config.azimuths
 
 
@@ -46,7 +55,7 @@ def site_offsets(config: RetinaConfig) -> Float[np.ndarray, "rings azimuths 2"]:
 
 
 def squared_distance(a: Float[ArrayLike, "... 2"], b: Float[ArrayLike, "... 2"]) -> Array:
-    """Between positions that broadcast together."""
+    """The squared Euclidean distance between positions that broadcast together."""
     a, b = jnp.asarray(a), jnp.asarray(b)
     return (a[..., 0] - b[..., 0]) ** 2 + (a[..., 1] - b[..., 1]) ** 2
 

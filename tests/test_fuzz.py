@@ -14,7 +14,6 @@ from PIL import Image
 
 import fovea_jax as fj
 from fovea_jax.data.datasets import _read_idx
-from fovea_jax.data.images import open_stack
 from fovea_jax.data.scenes import table_scenes
 from fovea_jax.storage.configs import config_to_toml
 
@@ -66,7 +65,7 @@ READERS = {
         b"image,x,y,label\na.png,3,4,cup\na.png,,,\n",
     ),
     "c.toml": (fj.read_config, config_to_toml(fj.preset("belief")).encode()),
-    "s.npy": (open_stack, npy()),
+    "s.npy": (fj.read_image, npy()),
     "i.gz": (_read_idx, bytes([0, 0, 8, 2, 0, 0, 0, 2, 0, 0, 0, 3, *range(6)])),
 }
 

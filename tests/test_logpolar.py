@@ -1,14 +1,17 @@
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from PIL import Image
 from scipy import ndimage
 from skimage.transform import warp_polar
 
 import fovea_jax as fj
+from fovea_jax.sensors.bilinear import Region, bilinear, plain_bilinear
 
 GRID = fj.LogPolarConfig(angles=48, radii=25, min_radius=2, max_radius=32)
 PLAIN = replace(GRID, antialias=False)
@@ -108,7 +111,9 @@ def test_an_integer_patch_has_a_gradient_in_the_centre():
     patch = np.random.default_rng(0).integers(256, size=(PLAIN.angles, PLAIN.radii, 1), dtype="u1")
     slope = jax.jit(jax.grad(lambda c, p: fj.inverse_log_polar(p, c, PLAIN, size=(9, 9)).sum()))
     middle = jnp.array([4.2, 3.7])
-    np.testing.assert_allclose(slope(middle, patch), slope(middle, patch.astype("f")), rtol=1e-5)
+    np.testing.assert_allclose(
+        slope(middle, patch), slope(middle, patch / np.float32(255)), rtol=1e-5
+    )
 
 
 def test_gradients_are_finite_at_radius_zero():
@@ -128,3 +133,46 @@ def test_a_grid_that_grows_with_the_image_gives_the_same_patch():
     np.testing.assert_allclose(
         sample(large, np.float32([159.5, 159.5]), grid), small_patch, atol=0.03
     )
+
+
+@pytest.mark.parametrize("form", [np.asarray, jnp.asarray, lambda picture: picture])
+def test_a_centre_never_takes_an_integer_images_type(form):
+    with Image.open(Path(__file__).parent / "inputs/square.png") as square:
+        patch = fj.log_polar(form(square), (500, 300), PLAIN)
+    np.testing.assert_allclose(patch[:, 0], 1, atol=1e-6)
+
+
+@pytest.mark.parametrize(("dtype", "x"), [(jnp.float16, 2101), (jnp.bfloat16, 1003)])
+def test_a_centre_never_takes_a_half_precision_images_type(dtype, x):
+    line = jnp.zeros((9, 2200, 1), dtype).at[:, x].set(1)
+    patch = sample(line, (x, 4), replace(PLAIN, min_radius=0.01))
+    assert patch[:, 0].min() == pytest.approx(0.99, abs=1e-3)
+
+
+def test_a_half_precision_gaze_still_names_every_pixel_of_a_map():
+    config, values = fj.RetinaConfig(), np.random.default_rng(0).random((9, 600), np.float32)
+    project = jax.jit(partial(fj.to_colliculus, config, values))
+    gaze = np.array([4, 4])
+    np.testing.assert_array_equal(project(gaze.astype(jnp.bfloat16)), project(gaze))
+
+
+def test_a_patch_from_another_grid_is_refused():
+    with pytest.raises(fj.FoveaError, match="48 angles and 25 radii"):
+        fj.inverse_log_polar(np.zeros((25, 48)), (4, 4), PLAIN, size=(9, 9))
+
+
+def test_fast_interpolation_and_its_gradients_equal_the_plain_form():
+    image = jnp.asarray(smooth(7, 9, 2, blur=0))
+    x, y = np.random.default_rng(0).uniform(-2, 10, (2, 200)).astype(np.float32)
+
+    def fast(image, x, y):
+        after_five_others = jnp.concatenate([jnp.ones((5, 2)), image.reshape(-1, 2)])
+        return bilinear(after_five_others, x, y, Region(5, 9, 7))
+
+    def value_and_gradients(interpolate):
+        value, pull_back = jax.vjp(interpolate, image, x, y)
+        return value, *pull_back(jnp.cos(value))
+
+    ours, plain = (jax.jit(partial(value_and_gradients, f))() for f in (fast, plain_bilinear))
+    for one, other in zip(ours, plain, strict=True):
+        np.testing.assert_allclose(one, other, atol=1e-5)

@@ -8,6 +8,7 @@ from PIL import Image, ImageDraw
 
 import fovea_jax as fj
 from fovea_jax.cli import main
+from fovea_jax.data.load import with_classes
 from fovea_jax.data.scenes import read_marks
 from fovea_jax.stimuli.scenes import SceneCrops
 
@@ -81,6 +82,7 @@ def test_crops_of_scenes_keep_their_targets_in_place(scenes, draw):
         np.testing.assert_allclose(255 * image[y, x], COLOURS[data.classes[label]], atol=1)
 
 
+@pytest.mark.slow
 def test_training_on_real_scenes_from_shipped_weights(scenes, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     small = ["--steps", "60", "--what.batch", "4", "--where.batch", "4", "--start-from", "belief"]
@@ -94,36 +96,68 @@ def test_training_on_real_scenes_from_shipped_weights(scenes, tmp_path, monkeypa
     assert ",found,'=blue," in Path("a.csv").read_text()
 
 
-def test_a_prepared_tfds_set_gives_targets(tmp_path, monkeypatch):
+def prepare_tfds(folder, pictures, shape):
+    """Store picture files as they are, as the set `squares`, with the labels 0, 1, 0 and so on."""
     import tensorflow_datasets as tfds
-    from array_record.python.array_record_module import ArrayRecordWriter
 
+    array_record = pytest.importorskip("array_record.python.array_record_module")
     features = tfds.features.FeaturesDict(
         {
-            "image": tfds.features.Image(shape=(14, 14, 1)),
+            "image": tfds.features.Image(shape=shape),
             "label": tfds.features.ClassLabel(names=["dark", "light"]),
         }
     )
-    folder = tmp_path / "squares/1.0.0"
+    folder = folder / "squares/1.0.0"
     folder.mkdir(parents=True)
-    writer = ArrayRecordWriter(
+    writer = array_record.ArrayRecordWriter(
         str(folder / "squares-train.array_record-00000-of-00001"), "group_size:1"
     )
-    for number in range(20):
-        image = str(tmp_path / "square.png")
-        Image.new("L", (14, 14), 50 + 150 * (number % 2)).save(image)
-        writer.write(features.serialize_example({"image": image, "label": number % 2}))
+    for number, picture in enumerate(pictures):
+        writer.write(features.serialize_example({"image": str(picture), "label": number % 2}))
     writer.close()
-    split = tfds.core.SplitInfo(name="train", shard_lengths=[20], num_bytes=0)
+    split = tfds.core.SplitInfo(name="train", shard_lengths=[len(pictures)], num_bytes=0)
     tfds.folder_dataset.write_metadata(
         data_dir=folder, features=features, split_infos=[split], check_data=False
     )
+
+
+def test_a_prepared_tfds_set_gives_targets(tmp_path, monkeypatch):
+    for grey in (50, 200):
+        Image.new("L", (14, 14), grey).save(tmp_path / f"{grey}.png")
+    prepare_tfds(tmp_path, [tmp_path / "50.png", tmp_path / "200.png"] * 10, (14, 14, 1))
     monkeypatch.setenv("TFDS_DATA_DIR", str(tmp_path))
     data = fj.load_data(config_for("tfds:squares"))
     assert (data.classes, data.images.shape) == (("dark", "light"), (14, 28, 28, 1))
     np.testing.assert_array_equal(data.images[:, 14, 14, 0], 50 + 150 * data.labels)
     with pytest.raises(fj.FoveaError, match="array_record"):
         fj.load_data(config_for("tfds:circles"))
+
+
+def test_a_tfds_set_keeps_the_colours_of_palettes_and_cmyk(tmp_path, monkeypatch):
+    orange = Image.new("RGB", (14, 14), (240, 120, 30))
+    orange.quantize(2).save(tmp_path / "palette.png")
+    orange.convert("CMYK").save(tmp_path / "cmyk.jpg", quality=100)
+    prepare_tfds(tmp_path, [tmp_path / "palette.png", tmp_path / "cmyk.jpg"], (None, None, 3))
+    monkeypatch.setenv("TFDS_DATA_DIR", str(tmp_path))
+    data = fj.load_data(config_for("tfds:squares"))
+    np.testing.assert_allclose(data.images[:, 14, 14], [(240, 120, 30)] * 2, atol=2)
+    assert data.masks.min() == 255
+
+
+def test_a_damaged_held_out_picture_stops_training_before_it_starts(folders, scenes):
+    for picture, data in (
+        (folders[0] / "blé/2.PNG", folders[0]),
+        (scenes.parent / "29.png", scenes),
+    ):
+        picture.write_bytes(b"")
+        with pytest.raises(fj.FoveaError, match=f"Cannot read .*{picture.name}"):
+            fj.load_data(config_for(data), "train")
+
+
+def test_class_7_0_is_class_7(tmp_path, digits):
+    assert marks(tmp_path, CLEAN.replace("Cat", "7.0"))["a.png"][0][2] == "7"
+    as_floats = tuple(f"{digit}.0" for digit in range(9, -1, -1))
+    np.testing.assert_array_equal(with_classes(digits, as_floats).labels, 9 - digits.labels)
 
 
 def marks(folder, text):
@@ -141,6 +175,11 @@ def marks(folder, text):
         CLEAN,
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
+        CLEAN.replace(",", "\t").encode("utf-16"),
+        CLEAN.replace("b b", "b\xa0b").replace("Cat", "Cat\0"),
+        CLEAN + "Total,40.5,25.25,\n",
+        CLEAN.replace(",,,", ",NA,NA,NA"),
+        CLEAN.replace(",,,", ",0,0,"),
         "Image;X;Y;Label\na.png;10,5;20;Cat\n;;;\n\na.png;30;5,25;dog\nb b.png;;;\n",
         CLEAN.replace(",", "\t"),
         "My scenes, May\n\n" + CLEAN + "a.png,10.5,20,CAT\n",
@@ -160,7 +199,10 @@ def test_tables_as_people_save_them_read_alike(text, tmp_path):
         (CLEAN.replace("b b", "c"), "row 4: there is no picture 'c.png'"),
         (CLEAN.replace("dog", ""), "row 3 has a position but no label"),
         (CLEAN.replace("label", "class"), "no header"),
-        (CLEAN.encode("utf-16"), "UTF-8"),
+        (CLEAN.replace("Cat", "blé").encode("cp1252"), "Save it as CSV UTF-8"),
+        (b"PK\x03\x04", "workbook"),
+        (CLEAN.replace("10.5,20", "0.8,0.28"), r"row 2: \(0.8, 0.28\) looks like fractions"),
+        (CLEAN.replace("30,5.25", "0,0"), r"row 3 puts a target at \(0, 0\)"),
     ],
 )
 def test_a_doubtful_table_is_refused_with_its_row(text, cause, tmp_path):
@@ -181,3 +223,11 @@ def test_grey_weights_read_colour_as_its_mean(belief):
     fovea = np.random.default_rng(0).random((28, 28, 3), np.float32)
     expected = belief.agent.what(fovea.mean(-1, keepdims=True)).logits
     np.testing.assert_allclose(transfer(fresh, belief)["what"](fovea).logits, expected, atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"), [("as-fractions", "row 2.*fractions"), ("zero-row", "row 3")]
+)
+def test_scenes_that_would_train_on_a_corner_are_refused(name, cause):
+    with pytest.raises(fj.FoveaError, match=cause):
+        fj.load_data(config_for(Path(__file__).parent / f"inputs/scenes-{name}.csv"))

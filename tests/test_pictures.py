@@ -1,17 +1,15 @@
 """Users' own pictures, through the API."""
 
-import struct
-import zlib
+from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from PIL import Image
 
 import fovea_jax as fj
-from fovea_jax.data.images import unit_floats
 from fovea_jax.evaluation.batches import run_batch
+
+INPUTS = Path(__file__).parent / "inputs"
 
 
 @pytest.fixture(scope="module")
@@ -76,50 +74,6 @@ def test_mixed_sizes_share_a_compilation_and_keep_their_order(belief, scene):
     np.testing.assert_allclose(results[3].targets[0][1:], results[-1].targets[0][1:], atol=1e-3)
 
 
-@pytest.mark.parametrize(
-    ("pixels", "cause"),
-    [
-        (np.full((9, 9), np.nan), "NaN"),
-        (np.full((9, 9), 255.0), "from 255 to 255"),
-        (np.full((9, 9), -np.inf), "floats must lie"),
-        (np.zeros((9, 9), np.int64), "int64"),
-        (np.zeros((3, 9, 9)), "channels"),
-        (np.zeros((1, 8193), np.uint8), "8,192"),
-    ],
-)
-def test_bad_arrays_are_refused(pixels, cause):
-    with pytest.raises(fj.FoveaError, match=cause):
-        unit_floats(pixels)
-
-
-@pytest.mark.parametrize("side", [9000, 12_000, 100_000])
-def test_a_huge_picture_is_refused_from_its_header(side, tmp_path, recwarn):
-    Image.new("L", (4, 4)).save(tmp_path / "huge.png")
-    png = (tmp_path / "huge.png").read_bytes()
-    header = b"IHDR" + struct.pack(">II", side, side) + png[24:29]
-    (tmp_path / "huge.png").write_bytes(
-        png[:12] + header + struct.pack(">I", zlib.crc32(header)) + png[33:]
-    )
-    with pytest.raises(fj.FoveaError, match="8,192"):
-        fj.read_image(tmp_path / "huge.png")
-
-
-@pytest.mark.filterwarnings("ignore::UserWarning")
-@pytest.mark.parametrize("suffix", ["png", "jpg", "tif", "bmp", "gif", "webp"])
-@given(place=st.integers(0, 199), value=st.integers(0, 255), cut=st.booleans())
-def test_a_damaged_picture_is_read_or_clearly_refused(suffix, tmp_path_factory, place, value, cut):
-    path = tmp_path_factory.getbasetemp() / f"fuzzed.{suffix}"
-    Image.fromarray(np.random.default_rng(0).integers(0, 256, (30, 30), np.uint8)).save(path)
-    content = path.read_bytes()
-    path.write_bytes(content[:place] + bytes([value]) + content[place + 1 :] * (not cut))
-    try:
-        picture = fj.read_image(path)
-    except fj.FoveaError as error:
-        assert str(error)
-    else:
-        assert 0 <= picture.min() <= picture.max() <= 1
-
-
 def test_plain_pictures_are_empty_unless_a_digit_is_on_them(belief, digits):
     greys = [np.full(shape, grey) for grey in (0, 0.3, 0.8, 1) for shape in ((28, 28), (128, 100))]
     ramp = np.tile(np.linspace(0, 1, 128), (128, 1))
@@ -147,7 +101,14 @@ def test_a_crowded_scene_gets_the_saccades_it_needs(belief, digits):
     assert len(result.targets) >= 14
 
 
-def test_one_picture_is_not_mistaken_for_a_stack(belief):
-    for picture in (np.zeros((40, 50)), np.zeros((40, 50, 3))):
-        with pytest.raises(fj.FoveaError, match="one picture"):
-            fj.search_images(belief, picture)
+def test_every_frame_of_an_animation_is_searched(belief):
+    results = fj.search_images(belief, INPUTS / "late-target.gif")
+    assert [result.position for result in results] == list(range(9))
+    assert [result.status for result in results] == ["absent"] + ["found"] * 8
+
+
+def test_a_stack_is_searched_unless_its_axes_are_in_doubt(belief):
+    stacks = [INPUTS / "just-over-one.npy", INPUTS / "stack-last.npy"]
+    just_over_one, stack_last = fj.search_images(belief, stacks)
+    assert just_over_one.status == "found"
+    assert (stack_last.status, "moveaxis" in stack_last.error) == ("unreadable", True)

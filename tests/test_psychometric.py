@@ -1,3 +1,6 @@
+import csv
+from pathlib import Path
+
 import numpy as np
 import pytest
 from scipy.special import expit
@@ -39,6 +42,7 @@ def test_accuracy_may_fall_with_eccentricity():
     assert fit["threshold"] == pytest.approx(18, abs=0.4)
 
 
+@pytest.mark.slow
 def test_intervals_cover_the_truth_95_times_in_100():
     rng, repeats, covered = np.random.default_rng(1), 200, []
     for shares in rng.binomial(150, chance_right(CONTRASTS), (repeats, len(CONTRASTS))) / 150:
@@ -64,3 +68,53 @@ def test_a_curve_that_misfits_or_runs_backwards_is_flagged(chances):
 def test_too_few_levels_are_refused():
     with pytest.raises(fj.FoveaError, match="4 or more levels"):
         fj.fit_psychometric(simulated([0.1, 0.2], [0.3, 0.8], 10))
+
+
+@pytest.fixture(scope="module")
+def with_zero():
+    with (Path(__file__).parent / "inputs/trials-contrast-zero.csv").open() as file:
+        return [
+            {"contrast": float(row["contrast"]), "correct": trial < int(row["right"])}
+            for row in csv.DictReader(file)
+            for trial in range(int(row["trials"]))
+        ]
+
+
+def test_trials_at_contrast_zero_measure_the_guess_rate(with_zero):
+    (fit,) = fj.fit_psychometric(with_zero)
+    assert fit["trials"] == 240
+    assert (fit["guess"], fit["threshold"]) == pytest.approx((0.107, 0.132), abs=0.001)
+    assert fj.psychometric_curve(fit, [0]) == pytest.approx([fit["guess"]])
+    assert fj.psychometric_figure(with_zero, [fit]).axes[0].get_xlim()[0] > 0
+
+
+def test_missing_values_and_empty_displays_are_left_out(with_zero):
+    others = [
+        {"contrast": np.nan, "correct": True},
+        {"contrast": 0.1, "correct": np.nan},
+        {"contrast": None, "correct": False},
+        {"contrast": 0.0, "correct": True, "target": None},
+        {"contrast": 0.0, "correct": True, "target": np.nan},
+    ]
+    as_text = [{name: str(value) for name, value in row.items()} for row in with_zero]
+    assert fj.fit_psychometric(others + as_text) == fj.fit_psychometric(with_zero)
+
+
+def test_trials_whose_group_is_nan_stay_together(with_zero):
+    trials = [row | {"eccentricity": float("nan")} for row in with_zero]
+    (fit,) = fj.fit_psychometric(trials, by=["eccentricity"])
+    assert (fit["eccentricity"], fit["trials"]) == (None, 240)
+
+
+@pytest.mark.parametrize(
+    ("row", "cause"),
+    [
+        ({"contrast": -0.1, "correct": True}, r"contrast is negative \(-0.1\)"),
+        ({"contrast": np.inf, "correct": True}, "finite number"),
+        ({"contrast": 0.1, "correct": 17}, "true or false"),
+        ({"contrast": 0.1, "right": True}, "no column 'correct'"),
+    ],
+)
+def test_an_impossible_trial_is_refused_by_name(with_zero, row, cause):
+    with pytest.raises(fj.FoveaError, match=cause):
+        fj.fit_psychometric([*with_zero, row])

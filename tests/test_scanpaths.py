@@ -1,4 +1,5 @@
 import csv
+import importlib.util
 import json
 
 import jax
@@ -18,6 +19,13 @@ PATHS = [
 PLACES = np.array([[20, 20], [60, 25], [100, 20], [20, 60], [60, 55], [100, 60]], np.float32)
 LOGITS = np.log([0.6, 0.2, 0.1, 0.05, 0.03, 0.02])
 BLANK = {"blank": np.zeros((80, 120), np.float32)}
+
+
+def installed(name):
+    """Skip only if a package is absent. One that is there but fails to import is a failure."""
+    if importlib.util.find_spec(name) is None:
+        pytest.skip(f"{name} comes with the extra `exports`")
+    return importlib.import_module(name)
 
 
 def contents(paths):
@@ -51,22 +59,34 @@ def test_subjects_stay_apart_as_numbers(given, written, tmp_path):
 
 
 def test_unequal_lists_are_named(tmp_path):
-    item = {"name": "a.jpg", "X": [1, 2], "Y": [1, 2], "T": [1, 2, 3]}
+    item = {"name": "a.jpg", "X": [1, 2], "Y": [1, 2], "T": [1]}
     (tmp_path / "f.json").write_text(json.dumps([item]))
-    with pytest.raises(fj.FoveaError, match=r"trial 1.*X has 2, Y has 2, T has 3"):
+    with pytest.raises(fj.FoveaError, match=r"trial 1.*X has 2, Y has 2, T has 1"):
         fj.read_scanpaths(tmp_path / "f.json")
 
 
+@pytest.mark.slow
 def test_pymovements_loads_its_form(tmp_path):
-    pymovements, polars = map(pytest.importorskip, ("pymovements", "polars"))
+    pymovements, polars = map(installed, ("pymovements", "polars"))
     fj.write_scanpaths(PATHS, tmp_path / "f.csv", form="pymovements")
     events = pymovements.Events(polars.read_csv(tmp_path / "f.csv"), trial_columns="trial")
     assert len(events.fixations) == 7
     assert events.frame["location_x"].to_list()[:3] == [10, 20.5, 31]
 
 
+@pytest.mark.slow
+def test_pymovements_loads_a_fraction_after_101_whole_pixels(tmp_path):
+    pymovements, polars = map(installed, ("pymovements", "polars"))
+    path = fj.make_scanpath("a", [3] * 101 + [1.5], [-4] * 102, [20_000] * 101 + [12.5])
+    fj.write_scanpaths([path], tmp_path / "f.csv", form="pymovements")
+    events = pymovements.Events(polars.read_csv(tmp_path / "f.csv"), trial_columns="trial")
+    assert events.frame["location_x", "location_y"].row(-1) == (1.5, -4)
+    assert polars.read_csv(tmp_path / "f.csv")["offset"][-1] == 2_020_012.5
+
+
+@pytest.mark.slow
 def test_pysaliency_loads_its_form(tmp_path):
-    pysaliency = pytest.importorskip("pysaliency")
+    pysaliency = installed("pysaliency")
     fj.write_scanpaths(PATHS, tmp_path / "f.json", form="pysaliency")
     trains = json.loads((tmp_path / "f.json").read_text())["trains"]
     fixations = pysaliency.FixationTrains.from_fixation_trains(**trains)
@@ -74,13 +94,29 @@ def test_pysaliency_loads_its_form(tmp_path):
     assert fixations.n.tolist() == [0, 0, 0, 1, 1, 1, 1]
 
 
+@pytest.mark.slow
 def test_multimatch_loads_its_form(tmp_path):
-    multimatch = pytest.importorskip("multimatch_gaze")
+    multimatch = installed("multimatch_gaze")
     fj.write_scanpaths(PATHS, tmp_path, form="multimatch")
     one, other = (np.genfromtxt(tmp_path / f"trial{n}.tsv", names=True) for n in (0, 1))
     assert one["duration"].tolist() == [0.1, 0.2, 0.05]
     assert multimatch.docomparison(one, one, screensize=[64, 64]) == pytest.approx([1] * 5)
     assert max(multimatch.docomparison(one, other, screensize=[64, 64])) < 1
+
+
+def test_multimatch_gets_only_the_paths_that_it_can_compare(tmp_path, caplog):
+    paths = [fj.make_scanpath("a", range(count), range(count)) for count in (1, 3, 2)]
+    fj.write_scanpaths(paths, tmp_path, form="multimatch")
+    assert [path.name for path in tmp_path.glob("*.tsv")] == ["trial1.tsv"]
+    assert (tmp_path / "multimatch.csv").read_text().splitlines()[1:] == ["trial1.tsv,a,1"]
+    assert "Left out 2 of 3" in caplog.text
+
+
+def test_an_unknown_duration_stays_unknown_unless_the_form_needs_one(tmp_path):
+    paths = [fj.make_scanpath("a", [5, 6], [7, 8], [90, None])]
+    for name, form, last in (("f.csv", "csv", np.nan), ("f.json", "coco-search18", 250)):
+        fj.write_scanpaths(paths, tmp_path / name, form=form)
+        np.testing.assert_equal(fj.read_scanpaths(tmp_path / name)[0].durations, [90, last])
 
 
 class Habitual(struct.PyTreeNode):
@@ -121,6 +157,24 @@ def test_a_fixations_bits_follow_the_formula_and_off_screen_ones_are_not_scored(
     assert fit["scored"] == 2
 
 
+def test_a_replay_is_refused_before_any_work(habitual, tmp_path):
+    def no_work(*_):
+        raise AssertionError("The replay began.")
+
+    Image.new("L", (120, 80)).save(tmp_path / "a.png")
+    (tmp_path / "cut.png").write_bytes((tmp_path / "a.png").read_bytes()[:45])
+    good = fj.make_scanpath("a.png", [5, 20], [5, 22])
+    for last, cause in (
+        (good._replace(image="b.png"), "no picture 'b.png'"),
+        (good._replace(image="cut.png"), r"cut\.png.*damaged"),
+        (good._replace(image="a.png[1]"), "none is numbered 1"),
+        (fj.make_scanpath("a.png", [840, 900, 700], [525] * 3), "2 of 3 .* --screen"),
+    ):
+        with pytest.raises(fj.FoveaError, match=cause):
+            fj.replay(habitual, [good, last], tmp_path, progress=no_work)
+
+
+@pytest.mark.slow
 def test_a_search_is_exported_animated_and_replayed(digits, draw, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     np.save("stack.npy", draw(fj.ClutterDisplays(digits, contrast=0.7), 3).image)

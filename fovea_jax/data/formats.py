@@ -6,6 +6,7 @@ goes to imagecodecs, and TIFF to tifffile.
 
 import contextlib
 import functools
+import io
 import warnings
 import zipfile
 from collections.abc import Iterator
@@ -275,6 +276,12 @@ class ArchiveFrames(Frames):
 
 
 def _frames_in(stream: BinaryIO, suffix: str) -> Frames:
+    frames = _choose_reader(stream, suffix)
+    frames.stream = stream
+    return frames
+
+
+def _choose_reader(stream: BinaryIO, suffix: str) -> Frames:
     if suffix == ".npz":
         return ArchiveFrames(stream)
     head = stream.read(32)
@@ -292,6 +299,12 @@ def _frames_in(stream: BinaryIO, suffix: str) -> Frames:
     return frames
 
 
+def decode_image(content: bytes) -> Float[np.ndarray, "height width channels"]:
+    """The first frame of a picture file that is held in memory."""
+    with _decoding():
+        return _frames_in(io.BytesIO(content), "").image(0, None)
+
+
 def open_frames(path: Path) -> Frames:
     """Open a picture file, whatever its name says that it is, or a `.npy` or `.npz` file."""
     with _decoding(), contextlib.ExitStack() as unless_opened:
@@ -301,7 +314,6 @@ def open_frames(path: Path) -> Frames:
             # Given a path, Pillow maps a plain file into memory, and garbles it if it is turned.
             stream = unless_opened.enter_context(path.open("rb"))
             frames = _frames_in(stream, path.suffix.lower())
-            frames.stream = stream
         if not frames.count:
             raise FoveaError("it holds no pictures")
         unless_opened.pop_all()

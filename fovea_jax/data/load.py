@@ -9,12 +9,15 @@ import numpy as np
 
 from fovea_jax.config import ModelConfig
 from fovea_jax.data.datasets import Dataset, Split, check_split, is_named, load_dataset
-from fovea_jax.data.images import image_files, with_channels
-from fovea_jax.data.photos import as_bytes, has_colour, held_out, pack_photos, read_named
+from fovea_jax.data.photos import as_bytes, files_in_split, has_colour, pack_photos, read_named
 from fovea_jax.data.scenes import Scenes, table_scenes
+from fovea_jax.data.tables import name_key
 from fovea_jax.data.targets import folder_targets, tfds_targets
 from fovea_jax.errors import FoveaError
+from fovea_jax.image import with_channels
 
+OPAQUE_FROM = 17
+"""The grey level, of 255, at which an object on black becomes opaque."""
 Data = Dataset | Scenes
 AnyData = TypeVar("AnyData", bound=Data)
 
@@ -41,7 +44,7 @@ def _background_files(config: ModelConfig, split: Split) -> list[Path]:
         return []
     if not Path(folder).expanduser().is_dir():
         raise FoveaError(f"There is no folder of backgrounds {folder!r}.")
-    files = held_out(image_files(Path(folder).expanduser()), split)
+    files = files_in_split(Path(folder).expanduser(), split)
     if not files:
         raise FoveaError(f"{folder} has too few pictures to hold any out: name other backgrounds.")
     return files
@@ -76,21 +79,22 @@ def load_data(
 def _masks(images: np.ndarray) -> np.ndarray:
     """Grey sets show objects on black, so black is clear. Colour ones are pasted whole."""
     if images.shape[-1] == 1:
-        return 15 * np.minimum(images, 17)
+        return (255 // OPAQUE_FROM) * np.minimum(images, OPAQUE_FROM)
     return np.full_like(images[..., :1], 255)
 
 
 def with_classes(data: AnyData, classes: tuple[str, ...]) -> AnyData:
     """The same data, labelled by another list of classes, such as a model's."""
-    names = [name.casefold() for name in classes]
+    names = [name_key(name) for name in classes]
     if data.classes == classes:
         return data
-    if unknown := [name for name in data.classes if name.casefold() not in names]:
+    if unknown := [name for name in data.classes if name_key(name) not in names]:
         raise FoveaError(
             f"The data has a class {unknown[0]!r}, but the model's classes are "
             f"{', '.join(classes)}."
         )
-    numbers = np.array([*(names.index(name.casefold()) for name in data.classes), -1], np.int32)
+    # The last entry keeps the label -1, which pads a scene's targets, as it is.
+    numbers = np.array([*(names.index(name_key(name)) for name in data.classes), -1], np.int32)
     return data.replace(labels=numbers[data.labels], classes=classes)
 
 

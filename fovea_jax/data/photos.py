@@ -9,7 +9,7 @@ import numpy as np
 from flax import struct
 from jaxtyping import Array, Float, Int, UInt8
 
-from fovea_jax.data.images import read_image
+from fovea_jax.data.images import in_order_of_name, read_image, training_files
 from fovea_jax.errors import FoveaError
 from fovea_jax.image import UnknownDepthError, with_channels
 
@@ -86,3 +86,13 @@ def held_out(items: Sequence[T], split: str) -> list[T]:
     """The items in a split. Where there are too few for validation, the training items stand in."""
     chosen = [item for rank, item in enumerate(items) if split in ("all", _split_of(rank))]
     return held_out(items, "train") if split == "validation" and not chosen else chosen
+
+
+def files_in_split(folder: Path, split: str) -> list[Path]:
+    """The pictures beneath a folder that are in a split."""
+    files = training_files(folder)
+    chosen = held_out(files, split)
+    if split == "train":  # A fault in a held-out picture should not wait until training is over.
+        for path in sorted(set(files) - set(chosen), key=in_order_of_name):
+            read_named(path)
+    return chosen

@@ -10,16 +10,11 @@ import numpy as np
 from PIL import Image
 
 from fovea_jax.data.datasets import Dataset, Split
-from fovea_jax.data.images import (
-    SUFFIXES,
-    image_files,
-    split_alpha,
-    unit_floats,
-    visible_entries,
-    with_channels,
-)
-from fovea_jax.data.photos import as_bytes, held_out, read_named
+from fovea_jax.data.formats import decode_image
+from fovea_jax.data.images import SUFFIXES, visible_entries
+from fovea_jax.data.photos import as_bytes, files_in_split, held_out, read_named
 from fovea_jax.errors import FoveaError
+from fovea_jax.image import as_image, split_alpha, with_channels
 
 
 def _fitted(picture: np.ndarray, side: int) -> np.ndarray:
@@ -53,7 +48,7 @@ def folder_targets(folder: Path, split: Split, side: int) -> Dataset:
     if {"train", "test"} <= {name.lower() for name in classes}:
         raise FoveaError(f"The subfolders of {folder} are splits, not classes: name one of them.")
     names = sorted(classes)
-    files = [held_out(image_files(classes[name]), split) for name in names]
+    files = [files_in_split(classes[name], split) for name in names]
     items = ((read_named(path), label) for label, paths in enumerate(files) for path in paths)
     return _dataset(items, names, side)
 
@@ -64,17 +59,28 @@ def tfds_targets(name: str, split: Split, side: int) -> Dataset:
 
     try:
         builder: Any = tfds.builder(name, data_dir=os.environ.get("TFDS_DATA_DIR"))
-        splits, classes = builder.info.splits, builder.info.features["label"].names
-        own = split == "test" and "test" in splits
-        source = builder.as_data_source(split="test" if own else "train")
-        rows = list(range(len(source)))
-        if not own:
-            rows = held_out(rows, split)
+        features = builder.info.features
+        has_own_split = split == "test" and "test" in builder.info.splits
+        # Its own decoders take a palette's indices for greys, and CMYK for RGBA. Only float
+        # pictures, which it packs in a way of its own, are left to them.
+        stored_as_files = (
+            isinstance(features["image"], tfds.features.Image)
+            and features["image"].np_dtype != np.float32
+        )
+        source = builder.as_data_source(
+            split="test" if has_own_split else "train",
+            decoders={"image": tfds.decode.SkipDecoding()} if stored_as_files else None,
+        )
+        rows = range(len(source)) if has_own_split else held_out(range(len(source)), split)
+        read = decode_image if stored_as_files else as_image
         examples = (source[row] for row in rows)
-        items = ((unit_floats(row["image"]), row["label"]) for row in examples if row["label"] >= 0)
-        return _dataset(items, classes, side)
+        items = ((read(row["image"]), row["label"]) for row in examples if row["label"] >= 0)
+        return _dataset(items, features["label"].names, side)
+    except FoveaError as error:
+        raise FoveaError(f"Cannot read a picture of tfds:{name}: {error}.") from error
     except Exception as error:  # Its errors share no base class.
+        cause = str(error).strip().partition("\n")[0][:160]
         raise FoveaError(
-            f"Cannot read tfds:{name} ({str(error).strip().partition(chr(10))[0][:160]}). It needs "
-            "`image` and `label` features, and to be prepared with --file_format=array_record."
+            f"Cannot read tfds:{name} ({cause}). It needs `image` and `label` features, and to be "
+            "prepared with --file_format=array_record, in TFDS_DATA_DIR."
         ) from error

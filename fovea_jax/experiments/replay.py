@@ -1,35 +1,44 @@
 """Recorded fixations, replayed through an agent and scored under its gaze policy.
 
-The next fixation's density is `(1 - lapse) * sum_k w_k N(place_k, spread) + lapse / area`, where
-`w` is the policy's map raised to `1 / temperature` and normalised, and each Gaussian is cut to the
-picture.
+The policy's map gives a probability to each of some places. The next fixation's density is
+
+    (1 - lapse) * sum_k w_k N(place_k, spread) + lapse / area,
+
+where `w` is that map raised to `1 / temperature` and normalised, and each Gaussian is cut to the
+picture. A fixation's `bits` are log2 of that density over the uniform one, `1 / area`.
 """
 
-import re
-from collections.abc import Iterator, Mapping, Sequence
-from os import PathLike
+import logging
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, Int, PRNGKeyArray
 from scipy import optimize
 
-from fovea_jax.data.images import open_stack, unit_floats, with_channels
-from fovea_jax.data.photos import read_named
-from fovea_jax.data.scanpaths import Scanpath
+from fovea_jax.data.named import NamedPictures, Pictures
+from fovea_jax.data.scanpaths import Scanpath, check_positions
+from fovea_jax.data.screen import on_picture
 from fovea_jax.errors import FoveaError
 from fovea_jax.evaluation.pictures import padded
 from fovea_jax.evaluation.statistics import Row, Table
+from fovea_jax.image import with_channels
 from fovea_jax.loop import Carry, advance, begin
 from fovea_jax.models.model import Model
 from fovea_jax.progress import Progress, silent
-from fovea_jax.task import NO_CUE, Map, Task
+from fovea_jax.sensors.base import Glimpse
+from fovea_jax.task import NO_CUE, Decision, Map, Task
 
-TEMPERATURES, SPREADS = 10 ** np.linspace(-1, 2, 31), 2.0 ** np.arange(8)
-Pictures = Mapping[str, np.ndarray] | str | PathLike[str]
+TEMPERATURES = 10 ** np.linspace(-1, 2, 31)
+SPREADS = 2.0 ** np.arange(8)
+SMALLEST_LAPSE = 1e-6
+SMALLEST_DENSITY = 1e-300
+"""Keeps the logarithm finite when the lapse rate is 0."""
+
+logger = logging.getLogger("fovea_jax")
 
 
 class Replay(NamedTuple):
@@ -41,91 +50,129 @@ class Replay(NamedTuple):
     """The temperature, lapse and spread, and the mean `bits` of the fixations `scored`."""
 
 
-def _densities(
-    gaze_map: Map, landing: Array, size: Array, temperatures: Array, spreads: Array
+class _Grid(NamedTuple):
+    """The values among which the fit chooses."""
+
+    temperatures: Float[Any, " temperatures"]
+    spreads: Float[Any, " spreads"]
+
+
+def _relative_densities(
+    gaze_map: Map, landing: Float[Array, "2"], size: Int[Array, "2"], grid: _Grid
 ) -> Float[Array, "temperatures spreads"]:
-    """The density at `landing`, over that of a uniform guess."""
+    """`area * sum_k w_k N(landing; place_k, spread)`, which is 1 for a uniform guess."""
     places = jnp.clip(gaze_map.positions.reshape(-1, 2), 0, size - 1)
-    weights = jax.nn.softmax(gaze_map.log_probabilities.ravel() / temperatures[:, None])
-    normal, spreads = jax.scipy.stats.norm, spreads[:, None, None]
-    inside = normal.cdf(size - 0.5, places, spreads) - normal.cdf(-0.5, places, spreads)
-    return weights @ (size * normal.pdf(landing, places, spreads) / inside).prod(-1).T
+    weights = jax.nn.softmax(gaze_map.log_probabilities.ravel() / grid.temperatures[:, None])
+    # A Gaussian is a product over x and y, so these are shaped (spreads, places, 2).
+    normal, spreads = jax.scipy.stats.norm, grid.spreads[:, None, None]
+    mass_inside = normal.cdf(size - 0.5, places, spreads) - normal.cdf(-0.5, places, spreads)
+    along_each_axis = size * normal.pdf(landing, places, spreads) / mass_inside
+    return weights @ along_each_axis.prod(-1).T
 
 
 @jax.jit
-def _fixate(model: Model, scene: Any, carry: Carry, landing: Array, *scoring: Array) -> tuple:
-    def keep(glimpse: Any, decision: Any) -> tuple:
-        if "gaze" not in (decision.maps or {}):
+def _start(key: PRNGKeyArray, model: Model, image: Array, size: Array, cue: int) -> tuple:
+    task = Task.of(image, size=size, cue=cue)
+    with jax.default_matmul_precision(model.config.precision):
+        return model.sensor.prepare(image, size), begin(key, model.agent, task)
+
+
+@jax.jit
+def _fixate(
+    model: Model, scene: Any, carry: Carry, landing: Array, size: Array, grid: _Grid
+) -> tuple[Carry, tuple[Array, Array]]:
+    """Take one look, score the person's next fixation, and move the eye there."""
+
+    def keep(glimpse: Glimpse, decision: Decision) -> tuple[Array, Array]:
+        if not decision.maps or "gaze" not in decision.maps:
             raise FoveaError("This agent's gaze policy has no map to score fixations under.")
-        return decision.probabilities, _densities(decision.maps["gaze"], landing, *scoring)
+        densities = _relative_densities(decision.maps["gaze"], landing, size, grid)
+        return decision.probabilities, densities
 
     with jax.default_matmul_precision(model.config.precision):
         carry, kept = advance(model.sensor, model.agent, scene, carry, looks=1, keep=keep)
     return carry._replace(gaze=landing), jax.tree.map(lambda leaf: leaf[0], kept)
 
 
-@jax.jit
-def _start(key: Any, model: Model, image: Array, size: Array, cue: int) -> tuple[Any, Carry]:
-    task = Task.of(image, size=size, cue=cue)
-    with jax.default_matmul_precision(model.config.precision):
-        return model.sensor.prepare(image, size), begin(key, model.agent, task)
-
-
-def _picture(pictures: Pictures, path: Scanpath) -> np.ndarray:
-    if isinstance(pictures, Mapping):
-        if path.image not in pictures:
-            raise FoveaError(f"There is no picture {path.image!r} among those given.")
-        return unit_floats(np.asarray(pictures[path.image]))
-    name = path.image.replace("\\", "/")
-    if stacked := re.fullmatch(r"(.*\.npy)\[(\d+)\]", name, re.IGNORECASE):
-        try:
-            return unit_floats(open_stack(Path(pictures, stacked[1]))[int(stacked[2])])
-        except (FoveaError, IndexError) as error:
-            raise FoveaError(f"Cannot read {Path(pictures, name)}: {error}.") from error
-    by_task = Path(pictures, path.task, name)  # As COCO-Search18 keeps them.
-    return read_named(by_task if by_task.is_file() else Path(pictures, name))
-
-
 def _follow(
-    key: Any, model: Model, path: Scanpath, picture: np.ndarray, grids: tuple
+    key: PRNGKeyArray, model: Model, path: Scanpath, picture: np.ndarray, grid: _Grid
 ) -> Iterator[tuple[Row, np.ndarray | None]]:
     """A row for each fixation, and its densities if it is scored."""
     (image,), (size,) = padded([with_channels(picture, model.channels)], 1)
     cue = model.class_number(path.task) if model.abilities.cues else None
-    on_screen = ((path.gazes >= -0.5) & (path.gazes <= size - 0.5)).all(1)
+    inside = on_picture(path.gazes, size)
     gazes = np.clip(path.gazes, 0, size - 1).astype(np.float32)
     scene, carry = _start(key, model, image, size, NO_CUE if cue is None else cue)
     carry, kept = carry._replace(gaze=jnp.asarray(gazes[0])), []
+    # The last look has no next fixation. It is given the first, and that score is never used.
     for landing in np.roll(gazes, -1, 0):
-        carry, look = _fixate(model, scene, carry, landing, size, *grids)
+        carry, look = _fixate(model, scene, carry, landing, size, grid)
         kept.append(look)
-    probabilities, densities = zip(*jax.device_get(kept), strict=True)
+    probabilities, densities_of_next = zip(*jax.device_get(kept), strict=True)
     for number, (x, y) in enumerate(path.gazes.tolist()):
-        row = {"fixation": number, "x": x, "y": y, "on_screen": bool(on_screen[number])}
+        row = {"fixation": number, "x": x, "y": y, "on_screen": bool(inside[number])}
         row |= {"cued": cue is not None, "answer": model.classes[probabilities[number].argmax()]}
         row |= {"confidence": float(probabilities[number].max()), "bits": None}
-        yield row, densities[number - 1] if number and on_screen[number] else None
+        yield row, densities_of_next[number - 1] if number > 0 and inside[number] else None
 
 
-def _bits(densities: np.ndarray, lapse: float) -> np.ndarray:
-    return np.log2(np.maximum((1 - lapse) * densities.astype(float) + lapse, 1e-300))
+def _bits(densities: Float[np.ndarray, " fixations"], lapse: float) -> np.ndarray:
+    return np.log2(np.maximum((1 - lapse) * densities.astype(float) + lapse, SMALLEST_DENSITY))
 
 
-def _best_lapse(densities: np.ndarray) -> float:
+def _best_lapse(densities: Float[np.ndarray, " fixations"]) -> float:
     def cost(lapse: float) -> float:
         return -_bits(densities, lapse).mean()
 
-    return float(optimize.minimize_scalar(cost, bounds=(1e-6, 1)).x)  # pyright: ignore[reportAttributeAccessIssue]
+    found: Any = optimize.minimize_scalar(cost, bounds=(SMALLEST_LAPSE, 1))
+    return float(found.x)
+
+
+def _fit(
+    densities: Float[np.ndarray, "temperatures spreads fixations"], grid: _Grid, lapse: float | None
+) -> tuple[Row, np.ndarray]:
+    """The likeliest temperature, spread and lapse rate, and each fixation's bits under them."""
+    cells = list(np.ndindex(densities.shape[:2]))
+    lapses = {cell: _best_lapse(densities[cell]) if lapse is None else lapse for cell in cells}
+    best = max(cells, key=lambda cell: _bits(densities[cell], lapses[cell]).mean())
+    bits = _bits(densities[best], lapses[best])
+    fit = {
+        "temperature": float(grid.temperatures[best[0]]),
+        "spread": float(grid.spreads[best[1]]),
+        "lapse": lapses[best],
+        "scored": len(bits),
+        "bits": float(bits.mean()),
+    }
+    return fit, bits
+
+
+def picture_files(scanpaths: Iterable[Scanpath], pictures: Pictures) -> list[Path]:
+    """The files that `replay` will read."""
+    named = NamedPictures(pictures)
+    places = (named.locate(path.image, path.task) for path in scanpaths)
+    return list(dict.fromkeys(place[0] for place in places if place))
+
+
+def _check_scanpaths(scanpaths: list[Scanpath], named: NamedPictures) -> None:
+    """Read every picture once, and see that there is something to score on them."""
+    sizes = [named.size(path.image, path.task) for path in scanpaths]
+    later_fixations = sum(len(path.gazes) - 1 for path in scanpaths)
+    if not later_fixations:
+        raise FoveaError("No fixation can be scored: a scanpath needs two or more.")
+    if off := check_positions(scanpaths, sizes):
+        message = "%d of %d fixations after the first are off their picture, and are not scored."
+        logger.warning(message, off, later_fixations)
 
 
 def replay(
     model: Model,
-    scanpaths: Sequence[Scanpath],
+    scanpaths: Iterable[Scanpath],
     pictures: Pictures,
     *,
     temperature: float | None = None,
     lapse: float | None = None,
     spread: float | None = None,
+    bits: int | None = None,
     seed: int = 0,
     progress: Progress = silent,
 ) -> Replay:
@@ -133,36 +180,33 @@ def replay(
 
     Each of `temperature`, `lapse` and `spread` (in pixels) is fitted unless given. A first
     fixation is not scored. One off the picture is not scored either, and the agent looks at the
-    nearest pixel. A belief agent is cued with a scanpath's `task`, if that is one of its classes.
+    nearest pixel; if most are off, the replay is refused. An agent that takes cues is given a
+    scanpath's `task`, if that is one of its classes. `bits` is the pictures' depth, as in
+    `as_image`.
     """
     if not all(0 < value < np.inf for value in (temperature, spread) if value is not None):
         raise FoveaError("The temperature and the spread must be positive.")
     if lapse is not None and not 0 <= lapse <= 1:
         raise FoveaError(f"The lapse rate must be from 0 to 1, not {lapse}.")
-    temperatures, spreads = grids = tuple(
-        np.array(grid if given is None else [given], float)
-        for given, grid in ((temperature, TEMPERATURES), (spread, SPREADS))
+    scanpaths, named = list(scanpaths), NamedPictures(pictures, bits)
+    if not all(isinstance(path, Scanpath) for path in scanpaths):
+        raise FoveaError("Pass a list of scanpaths, from read_scanpaths or make_scanpath.")
+    _check_scanpaths(scanpaths, named)
+    grid = _Grid(
+        TEMPERATURES if temperature is None else np.array([temperature], float),
+        SPREADS if spread is None else np.array([spread], float),
     )
-    table, scored, densities = [], [], []
+    table, scored_rows, densities = [], [], []
     for trial, path in enumerate(scanpaths):
         about = {"image": path.image, "subject": path.subject, "trial": trial}
         key = jax.random.fold_in(jax.random.key(seed), trial)
-        for row, density in _follow(key, model, path, _picture(pictures, path), grids):
+        for row, density in _follow(key, model, path, named.read(path.image, path.task), grid):
             table.append(about | row)
             if density is not None:
-                scored.append(table[-1])
+                scored_rows.append(table[-1])
                 densities.append(density)
         progress("replay", trial + 1, len(scanpaths), "")
-    if not scored:
-        raise FoveaError("No fixation can be scored: each is a first one, or off its picture.")
-    columns = np.stack(densities, -1).reshape(-1, len(scored))
-    lapses = [_best_lapse(column) if lapse is None else lapse for column in columns]
-    best = int(np.argmax([_bits(*pair).mean() for pair in zip(columns, lapses, strict=True)]))
-    bits = _bits(columns[best], lapses[best])
-    for row, value in zip(scored, bits.tolist(), strict=True):
-        row["bits"] = value
-    row, column = divmod(best, len(spreads))
-    fit = {"temperature": float(temperatures[row]), "spread": float(spreads[column])}
-    return Replay(
-        table, fit | {"lapse": lapses[best], "scored": len(bits), "bits": float(bits.mean())}
-    )
+    fit, scores = _fit(np.stack(densities, -1), grid, lapse)
+    for row, score in zip(scored_rows, scores.tolist(), strict=True):
+        row["bits"] = score
+    return Replay(table, fit)

@@ -1,11 +1,13 @@
 """Scanpaths in the forms that eye-tracking software reads."""
 
 import json
+import logging
+import math
 import re
 from collections.abc import Iterable, Iterator
+from decimal import Decimal
 from os import PathLike
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -18,32 +20,51 @@ from fovea_jax.storage.files import replacing
 
 FIXATION_MS = 250.0
 MULTIMATCH_INDEX = "multimatch.csv"
+MULTIMATCH_FEWEST = 3
+"""MultiMatch compares the shapes of paths, so it needs two saccades."""
+TRIAL_COLUMNS = ("image", "subject", "task", "trial")
+PYMOVEMENTS_NUMBERS = ("onset", "offset", "location_x", "location_y")
+
+logger = logging.getLogger("fovea_jax")
 
 
-def _durations(scanpath: Scanpath, otherwise: Any) -> np.ndarray:
-    missing = scanpath.durations is None
-    return np.full(len(scanpath.gazes), otherwise) if missing else np.asarray(scanpath.durations)
+def _durations(scanpath: Scanpath, otherwise: float) -> np.ndarray:
+    """Each fixation's duration in milliseconds, or `otherwise` where that is unknown."""
+    if scanpath.durations is None:
+        return np.full(len(scanpath.gazes), otherwise, float)
+    durations = np.asarray(scanpath.durations, float)
+    return np.where(np.isnan(durations), otherwise, durations)
 
 
-def _fixations(scanpaths: Iterable[Scanpath], fixation_ms: float | None) -> Iterator[Row]:
+def _two_decimals(value: float) -> Decimal:
+    """A number that is written with its point, even if it is whole.
+
+    polars guesses a column's type from its first 100 rows, and then fails on a later fraction.
+    """
+    return Decimal(f"{value:.2f}")
+
+
+def _trials(scanpaths: Iterable[Scanpath]) -> Iterator[tuple[Row, Scanpath]]:
     for trial, path in enumerate(scanpaths):
-        about = {"image": path.image, "subject": path.subject, "task": path.task, "trial": trial}
-        onset = 0.0
-        for number, duration in enumerate(_durations(path, fixation_ms).tolist()):
-            x, y = (round(value, 2) for value in path.gazes[number].tolist())
-            offset = onset + (duration or 0)
-            yield (
-                about
-                | {"fixation": number, "x": x, "y": y, "duration": duration}
-                | {
-                    "name": "fixation",
-                    "onset": onset,
-                    "offset": offset,
-                    "location_x": x,
-                    "location_y": y,
-                }
-            )
-            onset = offset
+        about = path.image, path.subject, path.task, trial
+        yield dict(zip(TRIAL_COLUMNS, about, strict=True)), path
+
+
+def _csv_rows(scanpaths: Iterable[Scanpath]) -> Iterator[Row]:
+    for about, path in _trials(scanpaths):
+        fixations = np.column_stack([path.gazes, _durations(path, math.nan)]).tolist()
+        for number, (x, y, duration) in enumerate(fixations):
+            row = about | {"fixation": number, "x": round(x, 2), "y": round(y, 2)}
+            yield row | {"duration": None if math.isnan(duration) else duration}
+
+
+def _pymovements_rows(scanpaths: Iterable[Scanpath], fixation_ms: float) -> Iterator[Row]:
+    for about, path in _trials(scanpaths):
+        durations = _durations(path, fixation_ms)
+        offsets = np.cumsum(durations)
+        for event in np.column_stack([offsets - durations, offsets, path.gazes]).tolist():
+            numbers = zip(PYMOVEMENTS_NUMBERS, map(_two_decimals, event), strict=True)
+            yield about | {"name": "fixation"} | dict(numbers)
 
 
 def _subject_numbers(scanpaths: list[Scanpath]) -> list[int]:
@@ -85,15 +106,26 @@ def _pysaliency(scanpaths: list[Scanpath], fixation_ms: float) -> Row:
 
 
 def _write_multimatch(scanpaths: Iterable[Scanpath], folder: Path, fixation_ms: float) -> None:
-    index = []
+    index, too_short = [], 0
     for trial, path in enumerate(scanpaths):
+        if len(path.gazes) < MULTIMATCH_FEWEST:
+            too_short += 1
+            continue
         rows = np.column_stack([path.gazes, _durations(path, fixation_ms) / 1000])
         with replacing(folder / f"trial{trial}.tsv") as scratch:
             np.savetxt(
                 scratch, rows, "%.6g", "\t", header="start_x\tstart_y\tduration", comments=""
             )
         index.append({"file": f"trial{trial}.tsv", "image": path.image, "subject": path.subject})
-    write_csv(index, folder / MULTIMATCH_INDEX)
+    write_csv(index, folder / MULTIMATCH_INDEX, columns=("file", "image", "subject"))
+    if too_short:
+        logger.warning(
+            "Left out %d of %d scanpaths, because MultiMatch needs %d or more fixations. "
+            "The other forms keep them all.",
+            too_short,
+            too_short + len(index),
+            MULTIMATCH_FEWEST,
+        )
 
 
 def write_scanpaths(
@@ -105,19 +137,19 @@ def write_scanpaths(
 ) -> None:
     """Write one file, or for `multimatch` a folder with one for each scanpath.
 
-    Where a form needs durations and a scanpath has none, each fixation lasts `fixation_ms`.
+    Where a form needs a duration that is unknown, the fixation lasts `fixation_ms`. `multimatch`
+    leaves out scanpaths of one or two fixations, which it cannot compare, and logs how many.
     """
     if form not in SCANPATH_FORMS:
         raise FoveaError(f"There is no form {form!r}. Use one of: {', '.join(SCANPATH_FORMS)}.")
     if not 0 < fixation_ms < np.inf:
         raise FoveaError(f"fixation_ms must be positive, not {fixation_ms}.")
-    about = "image", "subject", "task", "trial"
     if form == "csv":
-        columns = *about, "fixation", "x", "y", "duration"
-        write_csv(_fixations(scanpaths, None), path, columns=columns)
+        columns = *TRIAL_COLUMNS, "fixation", "x", "y", "duration"
+        write_csv(_csv_rows(scanpaths), path, columns=columns)
     elif form == "pymovements":
-        columns = *about, "name", "onset", "offset", "location_x", "location_y"
-        write_csv(_fixations(scanpaths, fixation_ms), path, columns=columns)
+        columns = *TRIAL_COLUMNS, "name", *PYMOVEMENTS_NUMBERS
+        write_csv(_pymovements_rows(scanpaths, fixation_ms), path, columns=columns)
     elif form == "multimatch":
         _write_multimatch(scanpaths, Path(path), fixation_ms)
     else:
