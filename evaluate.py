@@ -2,7 +2,7 @@
 
 import sys
 
-from fovea_jax.cli import main
+from fovea_jax.cli import program
 
 if __name__ == "__main__":
-    sys.exit(main(["evaluate", *sys.argv[1:]]))
+    program(["evaluate", *sys.argv[1:]])

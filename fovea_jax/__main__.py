@@ -1,7 +1,5 @@
 """`python -m fovea_jax` is the `fovea` program."""
 
-import sys
+from fovea_jax.cli import program
 
-from fovea_jax.cli import main
-
-sys.exit(main())
+program()

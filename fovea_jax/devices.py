@@ -1,7 +1,6 @@
 """Spreading batches over every device, on one host or several."""
 
 import functools
-import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
@@ -44,7 +43,8 @@ def local(tree: T) -> T:
 
 
 def _placed(tree: T, layout: PartitionSpec) -> T:
-    if jax.device_count() == 1:
+    # Inside a user's `shard_map`, or under a mesh of theirs, the layout is theirs to choose.
+    if jax.device_count() == 1 or not jax.sharding.get_abstract_mesh().empty:
         return tree
     return jax.lax.with_sharding_constraint(tree, NamedSharding(_mesh(), layout))
 
@@ -97,6 +97,13 @@ def from_writer(tree: T) -> T:
     return tree if jax.process_count() == 1 else multihost_utils.broadcast_one_to_all(tree)
 
 
+def bytes_from_writer(content: bytes) -> bytes:
+    """The same for bytes, of a length that only the writer knows."""
+    length = int(from_writer(np.int32(len(content))))
+    own = np.frombuffer(content, np.uint8) if writes_files() else np.zeros(length, np.uint8)
+    return np.asarray(from_writer(own), np.uint8).tobytes() if length else b""
+
+
 def in_any_process(flag: bool) -> bool:
     """Every process gets the same answer."""
     if jax.process_count() == 1:
@@ -114,28 +121,3 @@ def failing_together() -> Iterator[None]:
         raise
     if in_any_process(False):
         raise FoveaError("Another process of this job failed. Its own message gives the cause.")
-
-
-def join_cluster() -> None:
-    """Join the job that `FOVEA_CLUSTER` names, if any: `auto`, or `HOST:PORT,COUNT,RANK`."""
-    cluster = os.environ.get("FOVEA_CLUSTER", "")
-    if not cluster:
-        return
-    # JAX's own service would swallow the SIGTERM on which training saves.
-    jax.config.update("jax_enable_preemption_service", False)
-    try:
-        if cluster.lower() == "auto":
-            return jax.distributed.initialize()
-        address, count, rank = cluster.split(",")
-        jax.distributed.initialize(
-            address,
-            int(count),
-            int(rank),
-            cluster_detection_method="deactivate",
-            coordinator_bind_address=address,
-        )
-    except ValueError as error:
-        raise FoveaError(
-            f"Cannot join FOVEA_CLUSTER={cluster} ({error}). Use HOST:PORT,COUNT,RANK, or auto "
-            "under Slurm, Open MPI or on a TPU slice."
-        ) from error

@@ -7,7 +7,7 @@ from typing import Any, Self, dataclass_transform
 import jax
 from flax import struct
 
-METHODS_OF_CODE = ("__call__", "init", "look")
+METHODS_OF_CODE = ("__call__", "init", "look", "draw")
 
 
 @dataclass_transform(frozen_default=True, field_specifiers=(struct.field, dataclasses.field))
@@ -31,7 +31,7 @@ class Part:
 
 
 def _is_plain_code(value: Any) -> bool:
-    """Whether this is a function, a memory or a sensor that is not itself a pytree."""
+    """Whether this is a function, a memory, a sensor or a source that is not itself a pytree."""
     has_methods = any(hasattr(value, name) for name in METHODS_OF_CODE)
     return has_methods and jax.tree_util.all_leaves([value])
 

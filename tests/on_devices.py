@@ -11,7 +11,7 @@ import numpy as np
 from jax._src.lib import xla_client
 
 import fovea_jax as fj
-from fovea_jax.devices import join_cluster
+from fovea_jax.cluster import join_cluster
 
 # Gloo would otherwise listen on the machine's outward address.
 gloo = xla_client._xla.make_gloo_tcp_collectives

@@ -71,7 +71,7 @@ def test_search_finds_all_or_a_cued_one_or_none(digits, draw):
     *found, absent = table("all.csv")
     assert sorted(int(row["label"]) for row in found) == sorted(three.labels[0])
     assert (absent["index"], absent["status"], absent["label"]) == ("1", "absent", "")
-    assert len(list(Path("paths").iterdir())) == 2
+    assert len(list(Path("paths").glob("*.png"))) == 2
     missing = min(set(range(10)) - set(three.labels[0]))
     for cue, label in ((three.labels[0, 2], str(three.labels[0, 2])), (missing, "")):
         assert main(["search", "stack.npy", "--cue", str(cue), "--out", "cue.csv"]) == 0
@@ -105,6 +105,11 @@ def test_unreadable_inputs_keep_their_rows_and_exit_2(capsys):
         ("evaluate --model nonsense", "no model"),
         ("evaluate --model . --data sample", "finish its training"),
         ("evaluate --model paper --data sample --targets 3", "belief"),
+        ("evaluate --model paper --data sample --trials 3000000000", "at most 2,147,483,647"),
+        ("evaluate --model paper --data sample --task nonsense", "no task"),
+        ("evaluate --plugin missing.py", "no plugin"),
+        ("search missing.png --draw drawings", "no file or folder missing.png"),
+        ("search file --scanpaths fixations.csv --draw file/below", "Cannot write"),
         ("evaluate --data sample --confidence 2", "confidence"),
         ("evaluate --data sample --out file/below", "Cannot write"),
         ("search file --out file", ".csv"),
@@ -125,13 +130,7 @@ def test_a_mistake_exits_2_with_its_cause(arguments, cause, capsys):
     assert cause in errors
     assert len(errors.strip().splitlines()) <= 2
     assert Path("file").read_text() == "kept"
-    assert not Path("runs").exists()
-
-
-def test_psychophysics_never_replaces_a_users_own_settings():
-    Path("settings.json").write_text("precious")
-    assert main(["psychophysics", "--data", "sample", "--out", "."]) == 2
-    assert Path("settings.json").read_text() == "precious"
+    assert list(Path().iterdir()) == [Path("file")]
 
 
 def test_flags_win_over_steps_which_win_over_the_file():

@@ -87,9 +87,3 @@ def test_a_small_job_is_shared_by_every_accelerator(monkeypatch):
     monkeypatch.setattr(jax, "device_count", lambda: 8)
     sizes = [batches.batch_shape(128**2, 3, job=job)[0] for job in (1, 1000, 1024, 10**6)]
     assert sizes == [8, 1024, 1024, 8 * 2048]
-
-
-def test_a_malformed_cluster_is_refused(monkeypatch):
-    monkeypatch.setenv("FOVEA_CLUSTER", "127.0.0.1")
-    with pytest.raises(fj.FoveaError, match="HOST:PORT,COUNT,RANK"):
-        devices.join_cluster()

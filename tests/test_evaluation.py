@@ -10,7 +10,7 @@ from scipy import stats
 import fovea_jax as fj
 from fovea_jax.evaluation.batches import run_batch
 from fovea_jax.evaluation.outcomes import Answer, Outcome
-from fovea_jax.evaluation.statistics import Tally, wilson_interval
+from fovea_jax.evaluation.statistics import Tally, count_batch, wilson_interval
 
 KEY = jax.random.key(5)
 
@@ -36,7 +36,8 @@ def test_a_tally_of_known_trials():
     position = np.array([[[0.0, 3]], [[5, 0]], [[0, 0]], [[0, 0]]])
     answers = Answer(position, label, confidence, np.ones((4, 1)), position)
     tally = Tally()
-    tally.add(Outcome(answers, None, np.zeros(4), position, np.ones((4, 1)), 0 * position), 0)
+    outcome = Outcome(answers, None, np.zeros(4), position, np.ones((4, 1)), 0 * position)
+    tally.add(count_batch(outcome, 0))
     summary = tally.summary()
     assert (summary["accuracy"], summary["located"]) == (0.5, 0.5)
     assert summary["calibration_error"] == pytest.approx((abs(2.7 - 2) + 0.5) / 4)

@@ -57,7 +57,7 @@ def test_a_sweep_trains_each_cell_once_and_resumes(tmp_path, monkeypatch):
     table = fj.sweep(config, vary, tmp_path, seeds=[0, 1], trials=30, saccades=1)
     assert [(row["seed"], row["trials"]) for row in table] == [(0, 30), (1, 30)]
     assert len({row["run"] for row in table}) == 2
-    for work in ("training.fit._steps", "experiments.sweeps.run_trials"):
+    for work in ("training.fit._steps", "experiments.sweeps.tally_trials"):
         monkeypatch.setattr(f"fovea_jax.{work}", None)
     assert fj.sweep(config, vary, tmp_path, seeds=[0, 1], trials=30, saccades=1) == table
 

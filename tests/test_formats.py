@@ -39,7 +39,7 @@ def test_a_stored_run_resumes_from_its_checkpoint(stored, tmp_path):
 
 
 def test_a_stored_sweep_keeps_its_scores(stored, tmp_path, monkeypatch):
-    monkeypatch.setattr("fovea_jax.experiments.sweeps.run_trials", None)
+    monkeypatch.setattr("fovea_jax.experiments.sweeps.tally_trials", None)
     out, model = (
         shutil.copytree(stored / "sweep", tmp_path / "sweep"),
         fj.load_model(stored / "run"),

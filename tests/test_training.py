@@ -72,7 +72,7 @@ def test_nan_stops_the_run_and_keeps_the_last_good_checkpoint(tmp_path, monkeypa
     monkeypatch.setattr(fitting, "CHECKPOINT_SECONDS", 0)
     with pytest.raises(fj.FoveaError, match="NaN"):
         fit(Run(tmp_path), failing)
-    kept = Run(tmp_path).restore("fit", fitting.start_training(line(), STAGE))
+    kept = Run(tmp_path).restore("fit", fj.start_training(line(), STAGE))
     assert kept.step == 13
     chex.assert_tree_all_finite(kept.state)
 

@@ -1,16 +1,24 @@
 """The commands' arguments."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from tyro.conf import Positional
+from tyro.conf import Positional, UseAppendAction
 
 from fovea_jax.config import Control, Precision, ScanpathForm
 
 
 @dataclass(frozen=True)
-class Demo:
+class AnyCommand:
+    """What every command takes."""
+
+    plugin: UseAppendAction[tuple[Path, ...]] = field(default=(), kw_only=True)
+    """A Python file of your own kinds, presets, parts and tasks. The flag may be repeated."""
+
+
+@dataclass(frozen=True)
+class Demo(AnyCommand):
     """Watch a shipped agent search for the shipped digits. Works offline."""
 
     out: Path = Path("results/demo")
@@ -22,7 +30,7 @@ class Demo:
 
 
 @dataclass(frozen=True)
-class Train:
+class Train(AnyCommand):
     """Train a model; run it again to resume. `fovea train PRESET --help` lists the settings."""
 
     out: Path
@@ -34,7 +42,7 @@ class Train:
 
 
 @dataclass(frozen=True)
-class Evaluate:
+class Evaluate(AnyCommand):
     """Measure a model's accuracy, with intervals, and draw the figures."""
 
     model: str = "belief"
@@ -43,14 +51,16 @@ class Evaluate:
     """The folder for the tables and figures."""
     data: str | None = None
     """By default, what the model was trained on. `sample` is the shipped digits."""
+    task: str | None = None
+    """A stimulus that a plugin has registered, in place of the model's own displays."""
     backgrounds: str | None = None
     """Another folder of photographs than the model was trained on; all of it is used."""
     split: Literal["validation", "test", "all"] = "test"
     """`all` is for your own data that the model was not trained on."""
     trials: int | None = None
-    """For each cell; by default 1,000, or a retinotopic model's whole test set."""
+    """For each cell; by default 1,000, or a classifier's whole test set."""
     saccades: int | None = None
-    """Score every count from 0 to this; by default 3, or 4 for a retinotopic model."""
+    """Score every count from 0 to this; by default 3, or a classifier's own number."""
     contrasts: tuple[float, ...] = ()
     """By default 0.7 0.5 0.3, or 1 for pasted pictures."""
     eccentricities: tuple[float, ...] = ()
@@ -62,7 +72,7 @@ class Evaluate:
     control: Control | None = None
     """Put a control in charge of the gaze."""
     confidence: float | None = None
-    """The belief agent stops once the doubt that it could remove is below 1 - confidence."""
+    """An agent such as belief stops once the doubt that it could remove is below 1 - confidence."""
     fixed_only: bool = False
     """Skip the trials in which the agent stops by itself, or the picture is transformed."""
     pictures: int = 3
@@ -73,11 +83,11 @@ class Evaluate:
 
 
 @dataclass(frozen=True)
-class Search:
+class Search(AnyCommand):
     """Search pictures, and write one row for each."""
 
     inputs: Positional[tuple[Path, ...]]
-    """Picture files, folders of them, or .npy stacks."""
+    """Picture files, folders of them, or .npy and .npz stacks."""
     model: str = "belief"
     """A run folder, a .safetensors file, or a shipped name."""
     out: Path = Path("results/search.csv")
@@ -88,7 +98,7 @@ class Search:
     all: bool = False
     """Write a row for every target found."""
     confidence: float | None = None
-    """The belief agent stops once the doubt that it could remove is below 1 - confidence."""
+    """An agent such as belief stops once the doubt that it could remove is below 1 - confidence."""
     draw: Path | None = None
     """A folder in which to draw each picture's scanpath."""
     animate: bool = False
@@ -96,13 +106,15 @@ class Search:
     scanpaths: Path | None = None
     """Also write every fixation to this file, or for multimatch this folder."""
     scanpath_form: ScanpathForm = "csv"
+    bits: int | None = None
+    """The depth of data that a camera stored unscaled in 16 bits, such as 12."""
     precision: Precision | None = None
     """Of matrix products on a GPU or TPU; by default the model's own."""
     seed: int = 0
 
 
 @dataclass(frozen=True)
-class Figures:
+class Figures(AnyCommand):
     """Redraw the papers' figures from the shipped weights, with an HTML page. Works offline."""
 
     out: Path = Path("results/figures")
@@ -116,7 +128,7 @@ class Figures:
 
 
 @dataclass(frozen=True)
-class Sweep:
+class Sweep(AnyCommand):
     """Train and score a preset for each value of some settings; run it again to resume."""
 
     out: Path
@@ -142,7 +154,7 @@ class Sweep:
 
 
 @dataclass(frozen=True)
-class Psychophysics:
+class Psychophysics(AnyCommand):
     """Run a model as a subject: trial tables, thresholds, saccade statistics and their plots."""
 
     model: str = "belief"
@@ -151,6 +163,8 @@ class Psychophysics:
     """The folder for the tables and figures."""
     data: str | None = None
     """By default, what the model was trained on. `sample` is the shipped digits."""
+    task: str | None = None
+    """A stimulus that a plugin has registered, in place of the model's own displays."""
     trials: int = 200
     """For each contrast and eccentricity."""
     contrasts: tuple[float, ...] = ()
@@ -175,17 +189,33 @@ class Psychophysics:
 
 
 @dataclass(frozen=True)
-class Replay:
+class Replay(AnyCommand):
     """Lead a model along recorded fixations, and score them under its gaze policy."""
 
     scanpaths: Positional[Path]
-    """A CSV table of image,x,y with a row for each fixation, or COCO-Search18's JSON."""
+    """A table of image,x,y, an EyeLink, Tobii or Pupil Labs export, or COCO-Search18's JSON."""
     pictures: Path = Path()
     """The folder that the image names are relative to."""
     model: str = "belief"
     """A run folder, a .safetensors file, or a shipped name."""
     out: Path = Path("results/replay")
     """The folder for replayed.csv and fit.csv."""
+    image: str | None = None
+    """The one picture that was shown, if the table names none."""
+    columns: tuple[str, ...] = ()
+    """ROLE=NAME for each column that is not recognised, as in subject=who image=slide."""
+    origin: Literal["top-left", "bottom-left", "centre", "centre-up"] | None = None
+    """Where (0, 0) is. y runs up from bottom-left and centre-up. By default, the maker's own."""
+    fractions: bool = False
+    """Positions are fractions of the width and height."""
+    screen: tuple[float, float] | None = None
+    """The screen's width and height, if positions were measured on it."""
+    shown: Literal["fitted", "unscaled", "stretched"] | None = None
+    """How each picture was centred on that screen."""
+    picture_box: tuple[float, float, float, float] | None = None
+    """Or the picture's left, top, width and height on the screen, in its pixels."""
+    bits: int | None = None
+    """The depth of data that a camera stored unscaled in 16 bits, such as 12."""
     temperature: float | None = None
     """Of the policy's map. By default it is fitted."""
     lapse: float | None = None

@@ -1,5 +1,7 @@
 """Carrying out a command. Each imports only what it needs, to start quickly."""
 
+import shlex
+
 import jax
 
 from fovea_jax.allocator import keep_freed_memory
@@ -13,11 +15,14 @@ from fovea_jax.cli.arguments import (
     Sweep,
     Train,
 )
-from fovea_jax.cli.console import progress_bars
+from fovea_jax.cli.compiled import use_cache
+from fovea_jax.cli.console import printing_log, progress_bars
 from fovea_jax.cli.parsing import Parsed
+from fovea_jax.cluster import join_cluster
 from fovea_jax.config import ModelConfig
-from fovea_jax.data.download import cache_folder
-from fovea_jax.devices import join_cluster
+from fovea_jax.errors import FoveaError
+
+OUT_OF_MEMORY = "RESOURCE_EXHAUSTED"
 
 
 def _train(command: Train, config: ModelConfig) -> None:
@@ -25,16 +30,30 @@ def _train(command: Train, config: ModelConfig) -> None:
 
     with progress_bars() as progress:
         train(config, command.out, progress=progress)
-    print(f"The model is trained. Next: fovea evaluate --model {command.out.resolve()}")
+    plugins = [word for path in command.plugin for word in ("--plugin", str(path))]
+    words = ["fovea", "evaluate", "--model", str(command.out.resolve()), *plugins]
+    print(f"The model is trained. Next: {shlex.join(words)}")
 
 
 def run(parsed: Parsed) -> None:
     """Carry out a command."""
     keep_freed_memory()
-    join_cluster()
-    if jax.config.jax_compilation_cache_dir is None:  # pyright: ignore[reportAttributeAccessIssue]
-        jax.config.update("jax_compilation_cache_dir", str(cache_folder() / "compiled"))
-        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
+    with printing_log():
+        join_cluster()
+        use_cache()
+        try:
+            _carry_out(parsed)
+        except (MemoryError, jax.errors.JaxRuntimeError) as error:
+            # A MemoryError has no code.
+            if getattr(error, "error_code_string", OUT_OF_MEMORY) != OUT_OF_MEMORY:
+                raise
+            raise FoveaError(
+                "This job needs more memory than there is. Ask for a smaller batch, smaller "
+                "displays, or fewer targets or saccades."
+            ) from error
+
+
+def _carry_out(parsed: Parsed) -> None:
     command = parsed.command
     if isinstance(command, Demo):
         command = Evaluate(command.model, command.out, data="sample", trials=command.trials)

@@ -1,14 +1,49 @@
 """What several commands share."""
 
-from fovea_jax.cli.arguments import Evaluate, Search
-from fovea_jax.config import override
+import dataclasses
+import zlib
+from pathlib import Path
+from typing import Any
+
+import jax
+
+from fovea_jax.cli.arguments import Evaluate, Psychophysics, Search
+from fovea_jax.config import config_to_dict, override
+from fovea_jax.data.load import Data
+from fovea_jax.evaluation.sources import Stimuli
 from fovea_jax.models.model import Model
+from fovea_jax.plugins import LOADED
+from fovea_jax.stimuli.registry import stimulus_named
+from fovea_jax.storage.files import fingerprint
 from fovea_jax.storage.models import load_model
+
+
+def with_test_settings(model: Model, changes: dict[str, Any]) -> Model:
+    """The same sensor and agent, under a config that describes another test. None is no change."""
+    given = {name: value for name, value in changes.items() if value is not None}
+    return dataclasses.replace(model, config=override(model.config, given))
 
 
 def chosen_model(command: Evaluate | Search) -> Model:
     """The named model, with any confidence and precision asked for."""
-    model = load_model(command.model)
-    if command.precision:
-        model = model.replace(config=override(model.config, {"precision": command.precision}))
+    model = with_test_settings(load_model(command.model), {"precision": command.precision})
     return model if command.confidence is None else model.with_confidence(command.confidence)
+
+
+def chosen_stimuli(command: Evaluate | Psychophysics, model: Model, data: Data) -> Stimuli:
+    """The source that `--task` names, made from the data; or else the data itself."""
+    if command.task is None:
+        return data
+    return jax.device_put(stimulus_named(command.task)(model.relabelled(data)))
+
+
+def job_identity(command: Any, model: Model, source: Any = None) -> dict[str, Any]:
+    """All that a command's results depend on. A stopped job goes on only if none has changed."""
+    plugins = [Path(module.__file__).read_bytes() for module in LOADED if module.__file__]
+    return {
+        "flags": dataclasses.asdict(command) | {"out": None, "inputs": None},
+        "config": config_to_dict(model.config),
+        "classes": model.classes,
+        "arrays": fingerprint((model, source)),
+        "plugins": zlib.crc32(b"".join(plugins)),
+    }

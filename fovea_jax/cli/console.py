@@ -1,5 +1,7 @@
 """Progress bars and printed tables."""
 
+import logging
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -19,6 +21,25 @@ class _Rate(rich.progress.ProgressColumn):
     def render(self, task: rich.progress.Task) -> Text:
         speed = task.finished_speed or task.speed
         return Text(f"{speed:,.1f}/s" if speed else "")
+
+
+class _Printer(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        # `sys.stderr` is looked up now, since the progress bars stand in for it while they show.
+        print(f"fovea: {record.getMessage()}", file=sys.stderr)
+
+
+@contextmanager
+def printing_log() -> Iterator[None]:
+    """Print the package's notes and warnings."""
+    logging.getLogger("tifffile").setLevel(logging.CRITICAL)  # A damaged file gets our own message.
+    logger, printer = logging.getLogger("fovea_jax"), _Printer()
+    logger.setLevel(logging.INFO)
+    logger.addHandler(printer)
+    try:
+        yield
+    finally:
+        logger.removeHandler(printer)
 
 
 @contextmanager
@@ -57,7 +78,7 @@ def progress_bars() -> Iterator[Progress]:
 def print_table(table: Table) -> None:
     """Print rows, with proportions as percentages."""
     names = [name for name in table[0] if any(row[name] is not None for row in table)]
-    headings = (name.replace("_", "\n") + "\n%" * (name in PERCENTAGES) for name in names)
+    headings = ((f"{n}_%" if n in PERCENTAGES else n).replace("_", "\n") for n in names)
     shown = rich.table.Table(*headings, box=None, pad_edge=False, padding=(0, 1, 0, 0))
 
     def cell(name: str, value: object) -> Text:

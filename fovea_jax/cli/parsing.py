@@ -1,7 +1,8 @@
 """From the words of a command line to a command and its config."""
 
+import argparse
 from collections.abc import Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, NamedTuple, get_args
@@ -11,7 +12,8 @@ import tyro
 from fovea_jax.cli.arguments import Command, Sweep, Train
 from fovea_jax.config import ModelConfig, flat_settings, override, with_steps
 from fovea_jax.errors import FoveaError
-from fovea_jax.models.registry import preset, presets
+from fovea_jax.models.registry import no_such_preset, preset, presets
+from fovea_jax.plugins import load_plugin
 from fovea_jax.storage.configs import read_config
 
 DEFAULT_PRESET = "quick"
@@ -52,7 +54,7 @@ def _changes(config: ModelConfig, flags: Sequence[str]) -> dict[str, Any]:
         elif words:
             words[name].append(flag)
         else:
-            raise FoveaError(f"There is no preset {flag!r}. Use one of: {', '.join(presets())}.")
+            raise no_such_preset(flag)
     return {name: _value(config, name, given) for name, given in words.items()}
 
 
@@ -84,8 +86,9 @@ def configured(config: ModelConfig, command: Train | Sweep, flags: Sequence[str]
 def _parse_with_preset(kind: type[Train | Sweep], words: list[str]) -> Parsed:
     """The preset decides which other flags exist, so it is found first."""
     switches = {f"--{field.name}" for field in fields(kind) if field.type is bool}
-    is_value = [False, *(w.startswith("--") and "=" not in w and w not in switches for w in words)]
-    named = [i for i, w in enumerate(words) if w.lower() in presets() and not is_value[i]]
+    awaits_value = [w.startswith("--") and "=" not in w and w not in switches for w in words]
+    is_value = [False, *awaits_value]
+    named = [i for i, word in enumerate(words) if word.lower() in presets() and not is_value[i]]
     name = words.pop(named[0]).lower() if named else DEFAULT_PRESET
     config, program = preset(name), f"fovea {kind.__name__.lower()}"
     if named and {"-h", "--help"} & set(words):
@@ -108,7 +111,17 @@ def _parse_with_preset(kind: type[Train | Sweep], words: list[str]) -> Parsed:
 
 
 def parse(arguments: Sequence[str]) -> Parsed:
-    """Read a command line."""
+    """Read a command line. Its plugins are imported first, since they may add presets."""
+    early = argparse.ArgumentParser("fovea", add_help=False, allow_abbrev=False)
+    early.add_argument("--plugin", action="append", default=[])
+    named, others = early.parse_known_args(arguments)
+    for path in named.plugin:
+        load_plugin(path)
+    parsed = _parse_command(others)
+    return parsed._replace(command=replace(parsed.command, plugin=tuple(map(Path, named.plugin))))
+
+
+def _parse_command(arguments: Sequence[str]) -> Parsed:
     commands = {kind.__name__.lower(): kind for kind in get_args(Command)}
     if arguments and commands.get(arguments[0]) in (Train, Sweep):
         return _parse_with_preset(commands[arguments[0]], list(arguments[1:]))

@@ -1,7 +1,9 @@
 """Many searches at once, in batches of a fixed size, on every device."""
 
+import math
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import starmap
 from typing import Any, TypeVar
 
 import jax
@@ -18,10 +20,14 @@ from fovea_jax.evaluation.stopping import until_stop
 from fovea_jax.loop import Keep, keep_decision, search
 from fovea_jax.models.model import Model
 from fovea_jax.stimuli.base import Display, Source
+from fovea_jax.storage.journal import Journal
 from fovea_jax.task import NO_CUE, Task
 
 T = TypeVar("T")
 MAX_SACCADES = 100_000
+MAX_TRIALS = 2**31 - 1  # A trial's index is a 32-bit integer.
+PADDING = -1  # The index of a trial that only fills a batch.
+CPU_LANES, ACCELERATOR_LANES = 64, 2048  # Searches of 128 x 128 that look at the same time.
 MIN_LANES = 8  # Larger scenes go one by one: queueing them would copy whole maps at every look.
 QUEUE = 8  # Searches that stop by themselves wait for a lane in a queue this many times as long.
 
@@ -41,14 +47,15 @@ def batch_shape(
     batch shrinks to the power of two that holds the whole `job`, or it would be mostly padding.
     """
     check_saccades(saccades)
-    most, devices = 64 if on_cpu() else 2048, jax.device_count()
-    each = lanes = max(1, min(most, most * 128**2 // pixels))
+    most, devices = (CPU_LANES if on_cpu() else ACCELERATOR_LANES), jax.device_count()
+    per_device = lanes = max(1, min(most, most * 128**2 // pixels))
     if saccades is None:
-        each, lanes = (1, 1) if lanes < MIN_LANES else (QUEUE * lanes, lanes // 2)
+        per_device, lanes = (1, 1) if lanes < MIN_LANES else (QUEUE * lanes, lanes // 2)
     if job and not on_cpu():
-        each = min(each, 1 << ((job - 1) // devices).bit_length())
-    each = -(-batch // devices) if batch else each
-    return each * devices, min(lanes, each)
+        per_device = min(per_device, 2 ** math.ceil(math.log2(math.ceil(job / devices))))
+    if batch:
+        per_device = math.ceil(batch / devices)
+    return per_device * devices, min(lanes, per_device)
 
 
 def _set_up(shared: tuple, trial: Trials) -> tuple[PRNGKeyArray, Display, Task]:
@@ -107,6 +114,40 @@ def first_rows(tree: T, count: int) -> T:
     return jax.tree.map(lambda leaf: np.asarray(leaf)[:count], tree)
 
 
+def finished(outcome: Outcome, count: int) -> Outcome:
+    """The same for outcomes. An agent that gave NaN is refused, or it would be scored as wrong."""
+    outcome = first_rows(outcome, count)
+    checked = {
+        "gaze that is not a number. Check its gaze policy": outcome.scanpath,
+        "probability that is not a number. Check its networks": outcome.answers.probability,
+    }
+    for fault, values in checked.items():
+        if not np.isfinite(values).all():
+            raise FoveaError(f"The agent gave a {fault}, and try `check_agent`.")
+    return outcome
+
+
+def _trial_numbers(first: int, count: int) -> range:
+    if count < 1 or first < 0:
+        raise FoveaError(f"The number of trials must be positive, not {count:,}.")
+    if first + count > MAX_TRIALS:
+        raise FoveaError(f"There can be at most {MAX_TRIALS:,} trials, not {first + count:,}.")
+    return range(first, first + count)
+
+
+def _display_pixels(key: PRNGKeyArray, model: Model, source: Source) -> int:
+    """How many pixels the source's displays have, if the model can read them."""
+    if not hasattr(source, "draw") or jax.tree_util.all_leaves([source]):
+        raise FoveaError("A source must be a pytree with `draw(key, item)`. Subclass `Part`.")
+    shape = jax.eval_shape(lambda: source.draw(key, None)).image.shape
+    if shape[2:] != (model.channels,):
+        raise FoveaError(
+            f"The model reads images shaped (height, width, {model.channels}), but the source "
+            f"draws {shape}. Convert them with as_image(image, channels={model.channels})."
+        )
+    return shape[0] * shape[1]
+
+
 def _batches(
     run: Callable[..., Any],
     shared: tuple[PRNGKeyArray, Model, Source, Request],
@@ -114,21 +155,21 @@ def _batches(
     saccades: int | None,
     batch: int | None,
     in_order: bool,
-) -> Iterator[Any]:
-    if not 0 <= trials.start < trials.stop < 2**31 or (batch is not None and batch < 1):
-        raise FoveaError("The numbers of trials, and of trials in a batch, must be positive.")
+) -> Iterator[tuple[Any, int]]:
+    """Each batch's result, still on the device, and how many of its rows are not padding."""
+    if batch is not None and batch < 1:
+        raise FoveaError(f"The number of trials in a batch must be positive, not {batch}.")
     key, model, source, request = shared
-    height, width, _ = jax.eval_shape(lambda: source.draw(key)).image.shape
-    batch, lanes = batch_shape(width * height, saccades, batch, job=len(trials))
+    pixels = _display_pixels(key, model, source)
+    batch, lanes = batch_shape(pixels, saccades, batch, job=len(trials))
     run = partial(run, key, *replicate((model, source)), request, saccades=saccades, lanes=lanes)
 
     def launch(first: int) -> tuple[Any, int]:
-        indices = np.arange(first, first + batch, dtype=np.int32)
-        indices[indices >= trials.stop] = -1
+        numbers = np.arange(first, first + batch)
+        indices = np.where(numbers < trials.stop, numbers, PADDING).astype(np.int32)
         return run(Trials(indices, indices if in_order else None)), trials.stop - first
 
-    for result, count in ahead(map(launch, trials[::batch])):
-        yield first_rows(result, count)
+    return ahead(map(launch, trials[::batch]))
 
 
 def run_trials(
@@ -141,14 +182,43 @@ def run_trials(
     cue: int = NO_CUE,
     many: bool = False,
     in_order: bool = False,
+    first: int = 0,
     batch: int | None = None,
 ) -> Iterator[Outcome]:
     """Search fresh displays, and yield NumPy outcomes batch by batch, in bounded memory.
 
-    Without `saccades`, the agent stops by itself. With `in_order`, trial i shows item i.
+    Without `saccades`, the agent stops by itself. With `in_order`, trial i shows item i. The
+    trials are numbered from `first`, and each one's randomness depends on its number and `key`.
     """
-    shared = key, model, source, Request(cue, many)
-    return _batches(run_batch, shared, range(trials), saccades, batch, in_order)
+    if not NO_CUE <= cue < len(model.classes):
+        raise FoveaError(f"A cue is a class's number, 0 to {len(model.classes) - 1}, not {cue}.")
+    model.require(cues=cue != NO_CUE, many=many)
+    shared, numbers = (key, model, source, Request(cue, many)), _trial_numbers(first, trials)
+    return starmap(finished, _batches(run_batch, shared, numbers, saccades, batch, in_order))
+
+
+def summarise_trials(
+    summarise: Callable[[Outcome], T],
+    journal: Journal,
+    *arguments: Any,
+    trials: int,
+    **options: Any,
+) -> Iterator[tuple[int, T]]:
+    """The size and `summarise(outcome)` of each batch that `run_trials` makes of the arguments.
+
+    A summary, which must be made of JSON's types, is kept in the journal. Those that it already
+    holds are not computed again.
+    """
+    _trial_numbers(0, trials)
+    done = 0
+    while done < trials and (piece := journal.recall()):
+        done += piece[0]
+        yield piece
+    if done < trials:
+        for outcome in run_trials(*arguments, trials=trials - done, first=done, **options):
+            piece = len(outcome.saccades), summarise(outcome)
+            journal.record(piece)
+            yield piece
 
 
 def trace_trials(
@@ -167,7 +237,8 @@ def trace_trials(
     Each new `keep` is compiled anew, so define it once.
     """
     run, shared = partial(run_batch, keep=keep), (key, model, source, Request())
-    return _batches(run, shared, range(first, first + trials), saccades, batch, False)
+    numbers = _trial_numbers(first, trials)
+    return starmap(first_rows, _batches(run, shared, numbers, saccades, batch, False))
 
 
 def ahead(launched: Iterator[T]) -> Iterator[T]:

@@ -1,8 +1,8 @@
 """Searching users' own pictures, of any sizes, in the memory of one batch."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,13 +12,22 @@ import numpy as np
 from flax import struct
 from jaxtyping import Float, PRNGKeyArray
 
-from fovea_jax.data.images import Input, find_inputs, stack_inputs, with_channels
+from fovea_jax.data.inputs import Input, find_inputs
 from fovea_jax.devices import replicate
 from fovea_jax.errors import FoveaError
-from fovea_jax.evaluation.batches import ahead, batch_shape, check_saccades, first_rows, run_batch
+from fovea_jax.evaluation.batches import (
+    PADDING,
+    ahead,
+    batch_shape,
+    check_saccades,
+    finished,
+    run_batch,
+)
 from fovea_jax.evaluation.outcomes import Outcome, Request, Trials
+from fovea_jax.image import with_channels
 from fovea_jax.models.model import Model
 from fovea_jax.stimuli.base import NO_LABEL, Display
+from fovea_jax.storage.outputs import written_by_fovea
 from fovea_jax.task import NO_CUE
 
 SMALLEST_CANVAS = 128
@@ -38,7 +47,7 @@ class Result(NamedTuple):
 
     source: str
     position: int
-    """In its stack; 0 for a picture file."""
+    """Its frame in the file, or its place in the stack or list."""
     status: str
     """`found`, `absent` or `unreadable`."""
     targets: tuple[Target, ...] = ()
@@ -68,8 +77,9 @@ def padded(pictures: Sequence[np.ndarray], rows: int) -> tuple[np.ndarray, np.nd
     images = np.zeros((rows, *canvas_shape(pictures[0]), pictures[0].shape[2]), np.float32)
     sizes = np.ones((rows, 2), np.int32)
     for row, picture in enumerate(pictures):
-        images[row, : picture.shape[0], : picture.shape[1]] = picture
-        sizes[row] = picture.shape[1::-1]
+        height, width, _ = picture.shape
+        images[row, :height, :width] = picture
+        sizes[row] = width, height
     return images, sizes
 
 
@@ -83,116 +93,148 @@ def make_request(model: Model, cue: str | None, many: bool) -> Request:
     return Request(number, many)
 
 
-def _blank(entry: Input, picture: np.ndarray | str) -> Result:
-    """What is known before the search. A string says why the picture was unreadable."""
-    if isinstance(picture, str):
-        return Result(entry.source, entry.position, "unreadable", error=picture)
-    return Result(entry.source, entry.position, "absent")
+def _targets(
+    outcome: Outcome, row: int, classes: Sequence[str], request: Request, forced: bool
+) -> list[Target]:
+    """Every report if all targets were sought. Else the answer, if it is forced or probable."""
+    answers, reports = outcome.answers, outcome.reports
+    if request.many and reports is not None:
+        labels, confidences = reports.labels[row], reports.confidences[row]
+        (used,) = np.nonzero(labels != NO_LABEL)
+        targets = [
+            Target(classes[labels[i]], float(confidences[i]), *reports.positions[row, i].tolist())
+            for i in used[np.argsort(-confidences[used])]
+        ]
+        if targets or not forced:
+            return targets
+    presence, confidence = float(answers.presence[row, -1]), float(answers.probability[row, -1])
+    if not forced and presence <= 0.5:
+        return []
+    supposes_a_target = forced and request.cue == NO_CUE
+    if not supposes_a_target:
+        confidence *= presence
+    label, position = answers.label[row, -1], answers.position[row, -1]
+    return [Target(classes[label], confidence, *position.tolist())]
 
 
-def _result(
-    blank: Result, outcome: Outcome, row: int, model: Model, request: Request, forced: bool
-) -> Result:
-    _, label, probability, presence, position = (column[row, -1] for column in outcome.answers)
-    if request.many and outcome.reports is not None:
-        labels, positions, confidences = (np.asarray(column[row]) for column in outcome.reports)
-        rows = [i for i in np.argsort(-confidences) if labels[i] != NO_LABEL]
-        found = [(labels[i], confidences[i], positions[i]) for i in rows]
-    else:
-        found = []
-    if not found and (forced or (presence > 0.5 and not request.many)):
-        supposed = forced and request.cue == NO_CUE
-        found = [(label, probability * (1 if supposed else presence), position)]
-    targets = tuple(Target(model.classes[i], float(p), *at.tolist()) for i, p, at in found)
-    scanpath = np.asarray(outcome.scanpath[row, : outcome.saccades[row] + 1])
-    status = "found" if targets else "absent"
-    absence = 1 - float(presence)
-    return blank._replace(status=status, targets=targets, absence=absence, scanpath=scanpath)
+class _Read(NamedTuple):
+    """An input once it has been read."""
+
+    entry: Input
+    picture: np.ndarray | None
+    error: str = ""
 
 
-def _windows(inputs: Iterable[Input], channels: int, saccades: int | None) -> Iterator[list]:
-    """Runs of (index, input, picture or error) that hold about one batch's pixels."""
-    window, filled = [], 0.0
-    for index, entry in enumerate(inputs):
+def _windows(inputs: Iterable[Input], channels: int, saccades: int | None) -> Iterator[list[_Read]]:
+    """Runs of inputs that together hold about one batch's pixels."""
+    window, share_of_batch = [], 0.0
+    for entry in inputs:
         try:
             picture = with_channels(entry.read(), channels)
-            height, width = canvas_shape(picture)
+            read, (height, width) = _Read(entry, picture), canvas_shape(picture)
         except FoveaError as error:
-            picture, (height, width) = str(error), (SMALLEST_CANVAS, SMALLEST_CANVAS)
-        window.append((index, entry, picture))
-        filled += 1 / batch_shape(height * width, saccades)[0]
-        if filled > 1 - 1e-9:
+            read, height, width = _Read(entry, None, str(error)), SMALLEST_CANVAS, SMALLEST_CANVAS
+        window.append(read)
+        share_of_batch += 1 / batch_shape(height * width, saccades)[0]
+        if share_of_batch > 1 - 1e-9:
             yield window
-            window, filled = [], 0.0
+            window, share_of_batch = [], 0.0
     if window:
         yield window
 
 
-def search_inputs(
-    model: Model,
-    inputs: Iterable[Input],
-    *,
-    saccades: int | None = None,
-    cue: str | None = None,
-    many: bool = False,
-    seed: int = 0,
-) -> Iterator[Result]:
-    """Yield a result for each input, in order. An unreadable one stops none of the others."""
-    request, key = make_request(model, cue, many), jax.random.key(seed)
-    saccades = model.abilities.saccades if saccades is None else saccades
-    check_saccades(saccades)
-    model = replicate(model)
+class PictureSearch:
+    """A checked request to search pictures with one model."""
 
-    def launch(window: list) -> tuple[list, list]:
-        groups, batches = defaultdict(list), []
-        for index, _, picture in window:
-            if not isinstance(picture, str):
-                groups[canvas_shape(picture)].append((index, picture))
-        for (height, width), group in groups.items():
-            job = len(window) if window[0][0] == 0 else None
-            batch, lanes = batch_shape(height * width, saccades, 1 if job == 1 else None, job=job)
-            # Every picture gets the same random numbers, so its result is its own alone.
-            indices = np.where(np.arange(batch) < len(group), 0, -1).astype(np.int32)
-            trials = Trials(indices, padded([picture for _, picture in group], batch))
-            outcome = run_batch(
-                key, model, _Given(), request, trials, saccades=saccades, lanes=lanes
+    def __init__(
+        self, model: Model, *, saccades: int | None, cue: str | None, many: bool, seed: int
+    ) -> None:
+        self._saccades = model.abilities.saccades if saccades is None else saccades
+        check_saccades(self._saccades)
+        self._request, self._key = make_request(model, cue, many), jax.random.key(seed)
+        self._model = replicate(model)
+
+    def run(self, inputs: Iterable[Input]) -> Iterator[list[Result]]:
+        """A result for each input, in order, batch by batch. An unreadable one stops no other."""
+        windows = enumerate(_windows(inputs, self._model.channels, self._saccades))
+        launched = (self._launch(window, is_first=number == 0) for number, window in windows)
+        for results, batches in ahead(launched):
+            for places, outcome in batches:
+                outcome = finished(outcome, len(places))
+                for row, place in enumerate(places):
+                    results[place] = self._completed(results[place], outcome, row)
+            yield results
+
+    def _launch(self, window: list[_Read], *, is_first: bool) -> tuple[list[Result], list]:
+        """The results as they stand before the search, and a running batch for each canvas."""
+        by_canvas, batches = defaultdict(dict), []
+        for place, read in enumerate(window):
+            if read.picture is not None:
+                by_canvas[canvas_shape(read.picture)][place] = read.picture
+        # The first window may be the whole job, which then needs no batch of the full size.
+        job = len(window) if is_first else None
+        for (height, width), pictures in by_canvas.items():
+            size, lanes = batch_shape(
+                height * width, self._saccades, 1 if job == 1 else None, job=job
             )
-            batches.append(([index for index, _ in group], outcome))
-        return [(index, _blank(entry, picture)) for index, entry, picture in window], batches
+            # Every picture gets the same random numbers, so its result is its own alone.
+            indices = np.where(np.arange(size) < len(pictures), 0, PADDING).astype(np.int32)
+            trials = Trials(indices, padded([*pictures.values()], size))
+            shared = self._key, self._model, _Given(), self._request
+            outcome = run_batch(*shared, trials, saccades=self._saccades, lanes=lanes)
+            batches.append(([*pictures], outcome))
+        blank = [Result(e.source, e.position, "unreadable", error=error) for e, _, error in window]
+        return blank, batches
 
-    for entries, batches in ahead(map(launch, _windows(inputs, model.channels, saccades))):
-        done = {}
-        for indices, outcome in batches:
-            outcome = first_rows(outcome, len(indices))
-            done |= {index: (outcome, row) for row, index in enumerate(indices)}
-        for index, blank in entries:
-            if index in done:
-                outcome, row = done[index]
-                yield _result(blank, outcome, row, model, request, saccades is not None)
-            else:
-                yield blank
+    def _completed(self, result: Result, outcome: Outcome, row: int) -> Result:
+        forced = self._saccades is not None
+        targets = _targets(outcome, row, self._model.classes, self._request, forced)
+        return result._replace(
+            status="found" if targets else "absent",
+            targets=tuple(targets),
+            absence=1 - float(outcome.answers.presence[row, -1]),
+            scanpath=outcome.scanpath[row, : outcome.saccades[row] + 1],
+        )
+
+
+def users_inputs(things: Any, *, bits: int | None) -> Iterator[Input]:
+    """The pictures among `things`. In a folder, those that a command drew are left out."""
+    is_output, folders_named = written_by_fovea(), set()
+
+    def skip(path: Path) -> bool:
+        if not is_output(path):
+            return False
+        if path.parent not in folders_named:
+            folders_named.add(path.parent)
+            logging.getLogger("fovea_jax").warning(
+                "Leaving out the pictures that fovea drew in %s. To search one, name it.",
+                path.parent,
+            )
+        return True
+
+    return find_inputs(things, skip=skip, bits=bits)[1]
 
 
 def search_images(
     model: Model,
-    images: Sequence[Any] | np.ndarray,
+    images: Any,
     *,
     saccades: int | None = None,
     cue: str | None = None,
     many: bool = False,
+    bits: int | None = None,
     seed: int = 0,
 ) -> list[Result]:
-    """Search a stack or list of arrays, or a list of files and folders.
+    """Search pictures, and return a result for each, in order.
 
-    With `saccades`, make exactly that many and force an answer; otherwise the agent stops by
-    itself. `cue` names the one class to seek, and `many` reports every target.
+    Args:
+        model: the searcher.
+        images: files, folders, arrays or Pillow pictures: one, or any iterable of them.
+        saccades: make exactly this many, and force an answer. By default the agent stops by itself.
+        cue: the name of the one class to seek.
+        many: report every target.
+        bits: the depth of data that a camera stored unscaled in 16 bits, such as 12.
+        seed: of the agent's random numbers.
     """
-    if isinstance(images, str | PathLike):
-        images = [images]
-    if all(isinstance(image, str | PathLike) for image in images):
-        _, inputs = find_inputs([Path(path) for path in images])
-    elif np.ndim(images[0]) < 2 or (np.ndim(images[0]) == 2 and np.shape(images[0])[1] <= 4):
-        raise FoveaError("That looks like one picture. Pass a list of them: [image].")
-    else:
-        inputs = stack_inputs("", images)
-    return list(search_inputs(model, inputs, saccades=saccades, cue=cue, many=many, seed=seed))
+    search = PictureSearch(model, saccades=saccades, cue=cue, many=many, seed=seed)
+    return [result for batch in search.run(users_inputs(images, bits=bits)) for result in batch]

@@ -3,15 +3,14 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from fovea_jax.errors import FoveaError
 from fovea_jax.evaluation.outcomes import Outcome
+from fovea_jax.storage.tables import Row
 
-Row = dict[str, Any]
 Table = list[Row]
 """Results are lists of rows; `pandas.DataFrame(table)` takes them as they are."""
 
@@ -63,67 +62,79 @@ def proportions(table: Table, column: str, *, by: Sequence[str] = ()) -> Table:
     ]
 
 
-class Verdict(NamedTuple):
-    """One value for each trial."""
+class Scores(NamedTuple):
+    """How each trial of a batch went."""
 
     right: np.ndarray
     located: np.ndarray
+    """Whether a right answer was also within `LOCATED_WITHIN` of the target's centre."""
     confidence: np.ndarray
+    """The probability that the agent gave to its answer."""
     shown: np.ndarray
     """Whether the display held a target."""
 
 
-def judge(outcome: Outcome, look: int | None) -> Verdict:
+def judge(outcome: Outcome, look: int | None) -> Scores:
     """Score a forced answer at `look`, or with None the agent's own last word.
 
     The class of any target shown is right.
     """
-    _, label, confidence, presence, position = (
-        np.asarray(column)[:, -1 if look is None else look] for column in outcome.answers
+    answers = outcome.answers
+    label, confidence, presence, position = (
+        np.asarray(column)[:, -1 if look is None else look]
+        for column in (answers.label, answers.probability, answers.presence, answers.position)
     )
-    named = label[:, None] == np.asarray(outcome.true_labels)
+    is_named = label[:, None] == np.asarray(outcome.true_labels)  # (trials, targets)
     error = np.linalg.norm(position[:, None] - outcome.true_positions, axis=-1)
-    right, located = named.any(1), (named & (error <= LOCATED_WITHIN)).any(1)
+    right, located = is_named.any(1), (is_named & (error <= LOCATED_WITHIN)).any(1)
     shown = np.max(outcome.true_labels, 1) >= 0
     if look is None:
         found = presence > 0.5
         right, located = np.where(found, right, ~shown), located & found
         confidence = np.where(found, confidence * presence, 1 - presence)
-    return Verdict(right, located, confidence, shown)
+    return Scores(right, located, confidence, shown)
 
 
-@dataclass
+def count_batch(outcome: Outcome, look: int | None) -> list[float]:
+    """A batch's share of a `Tally`. A forced answer on an empty display is not counted."""
+    right, located, confidence, shown = judge(outcome, look)
+    named = right & shown
+    if look is not None:
+        right, confidence = right[shown], confidence[shown]
+    saccades = outcome.saccades.sum() if look is None else look * len(right)
+    bins = np.minimum((confidence * CALIBRATION_BINS).astype(int), CALIBRATION_BINS - 1)
+    overconfidence = np.bincount(bins, confidence - right, CALIBRATION_BINS)
+    counts = len(right), right.sum(), named.sum(), located.sum(), saccades
+    return [*map(int, counts), *overconfidence.tolist()]
+
+
 class Tally:
-    """Totals over trials, at one look."""
+    """Totals over trials, at one look.
 
-    trials: int = 0
-    correct: int = 0
-    named: int = 0
-    located: int = 0
-    saccades: int = 0
-    overconfidence: np.ndarray = field(default_factory=lambda: np.zeros(CALIBRATION_BINS))
+    They are the numbers of trials, right answers, targets named, targets located and saccades. Then
+    comes the sum of confidence - right in each bin of confidence.
+    """
 
-    def add(self, outcome: Outcome, look: int | None) -> None:
-        """Count a batch. A forced answer on an empty display is not counted."""
-        right, located, confidence, shown = judge(outcome, look)
-        if look is not None:
-            right, confidence = right[shown], confidence[shown]
-        self.trials += len(right)
-        self.correct += int(right.sum())
-        self.named += int(right.sum() if look is not None else (right & shown).sum())
-        self.located += int(located.sum())
-        self.saccades += int(outcome.saccades.sum()) if look is None else look * len(right)
-        bins = np.minimum((confidence * CALIBRATION_BINS).astype(int), CALIBRATION_BINS - 1)
-        self.overconfidence += np.bincount(bins, confidence - right, CALIBRATION_BINS)
+    def __init__(self) -> None:
+        self.totals = np.zeros(5 + CALIBRATION_BINS)
+
+    def add(self, counts: Sequence[float] | np.ndarray) -> None:
+        """Take in what `count_batch` gave, or another tally's totals."""
+        self.totals += counts
 
     def accuracy(self) -> Row:
         """The share of right answers, with its interval."""
-        return proportion(self.correct, self.trials)
+        trials, right, *_ = self.totals.tolist()
+        return proportion(right, trials)
 
     def summary(self) -> Row:
-        """Accuracy, effort, the share of right answers that were well placed, and calibration."""
+        """Accuracy, effort, the share of right answers that were well placed, and calibration.
+
+        The expected calibration error is `sum over bins |sum of (confidence - right)| / trials`.
+        """
+        trials, _, named, located, saccades, *overconfidence = self.totals.tolist()
         return self.accuracy() | {
-            "mean_saccades": self.saccades / max(self.trials, 1),
-            "located": self.located / self.named if self.named else None,
-            "calibration_error": float(abs(self.overconfidence).sum() / max(self.trials, 1)),
+            "mean_saccades": saccades / max(trials, 1),
+            "located": located / named if named else None,
+            "calibration_error": sum(map(abs, overconfidence)) / max(trials, 1),
         }

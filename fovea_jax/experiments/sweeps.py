@@ -16,26 +16,23 @@ from fovea_jax.data.datasets import Split, check_split
 from fovea_jax.data.load import checksum, load_data
 from fovea_jax.devices import failing_together, in_any_process
 from fovea_jax.errors import FoveaError
-from fovea_jax.evaluation.batches import check_saccades, run_trials
-from fovea_jax.evaluation.sources import own_source
-from fovea_jax.evaluation.statistics import Row, Table, Tally
-from fovea_jax.models.model import Model, assemble
+from fovea_jax.evaluation.batches import check_saccades
+from fovea_jax.evaluation.searches import tally_trials
+from fovea_jax.evaluation.sources import source_for
+from fovea_jax.evaluation.statistics import Row, Table
+from fovea_jax.models.model import Model
 from fovea_jax.models.registry import recipe_for
-from fovea_jax.models.retinotopic.config import RetinotopicConfig
 from fovea_jax.progress import Progress, silent
+from fovea_jax.stimuli.base import Source
 from fovea_jax.storage.files import reading, replacing
+from fovea_jax.storage.folders import holding
 from fovea_jax.storage.formats import FORMAT, check_format
-from fovea_jax.storage.runs import holding
+from fovea_jax.storage.parts import describe_parts
 from fovea_jax.training.train import train
 
-SETTINGS_OF_A_TEST = (
-    "display.",
-    "placement.",
-    "precision",
-    "data",
-    "backgrounds",
-    "seed",
-)
+# How the names begin of the settings that can differ between a model's training and its test.
+SETTINGS_OF_DISPLAYS = ("display.", "placement.", "data", "backgrounds")
+SETTINGS_OF_A_TEST = (*SETTINGS_OF_DISPLAYS, "precision", "seed")
 MOST_CELLS = 100_000
 
 
@@ -70,32 +67,38 @@ def _trained(config: ModelConfig, out: Path, progress: Progress) -> tuple[Model,
 
 
 def _check_fixed(model: Model, cells: list[ModelConfig]) -> None:
-    if not model.is_described():
-        raise FoveaError("A sweep rebuilds a model from its config, so it takes no swapped parts.")
     for change in (change for cell in cells for change in differences(model.config, cell)):
         if not change.setting.startswith(SETTINGS_OF_A_TEST + model.recipe.untrained_settings):
             raise FoveaError(f"The model's {change}. That needs training: sweep a preset instead.")
 
 
-def _score(model: Model, out: Path, *, split: Split, trials: int, saccades: int | None) -> Row:
-    """Accuracy on the displays that the config describes, kept for when the sweep is resumed."""
+def _score(
+    model: Model,
+    source: Source | None,
+    out: Path,
+    *,
+    split: Split,
+    trials: int,
+    saccades: int | None,
+) -> Row:
+    """Accuracy on the source, or on the config's displays. It is kept for a resumed sweep."""
     config = model.config
-    data = load_data(config, split, channels=model.channels)
-    identity = _departures(config), checksum((data, model.weights())), trials, saccades
+    stimuli = load_data(config, split, channels=model.channels) if source is None else source
+    parts, arrays = (None, model.weights()) if model.is_described() else describe_parts(model)
+    identity = [_departures(config), checksum((stimuli, arrays)), trials, saccades]
+    if parts is not None:
+        identity.append(parts)
+    if source is not None:
+        identity.append(str(jax.tree.structure(source)))
     path = out / "scores" / f"{_name(*identity)}.json"
     if not in_any_process(not path.exists()):
         with reading(path):
             kept = json.loads(path.read_text())
             check_format(kept["format"], path)
             return kept["score"]
-    source = own_source(model, data)
-    # A fixed picture shown twice would be the same trial, and would narrow the interval falsely.
-    once = config.has_table or isinstance(config, RetinotopicConfig)
-    saccades = getattr(config, "saccades", None) if saccades is None else saccades
-    tally, key = Tally(), jax.random.key(config.seed)
-    count = min(trials, len(data.labels)) if once else trials
-    for outcome in run_trials(key, model, source, trials=count, saccades=saccades, in_order=once):
-        tally.add(outcome, saccades)
+    saccades = model.abilities.saccades if saccades is None else saccades
+    key, shown = jax.random.key(config.seed), source_for(model, stimuli)
+    tally = tally_trials(key, model, shown, trials=trials, saccades=saccades)[saccades]
     score = tally.accuracy() | {"mean_saccades": tally.summary()["mean_saccades"]}
     with replacing(path) as scratch:
         scratch.write_text(json.dumps({"format": FORMAT, "score": score}))
@@ -108,6 +111,7 @@ def sweep(
     out: str | PathLike[str],
     *,
     model: Model | None = None,
+    source: Source | None = None,
     seeds: Sequence[int] = (0,),
     separately: bool = False,
     trials: int = 2000,
@@ -118,7 +122,8 @@ def sweep(
     """Score every combination of the values in `vary`, or `separately` one setting at a time.
 
     Each cell is trained in `out`. With a `model`, nothing is trained, and only the displays and
-    the agent's rules may differ from its config. Run again, a sweep resumes. There is a row for
+    the agent's rules may differ from its config. With a `source`, every cell is scored on that.
+    Run again, a sweep resumes. There is a row for
     each cell and seed; `varied` names the settings that the cell changes.
     """
     vary, out = {name.replace("-", "_"): values for name, values in vary.items()}, Path(out)
@@ -133,6 +138,8 @@ def sweep(
     ]
     if groups := [name for name in vary if name not in flat_settings(config)]:
         raise FoveaError(f"{groups[0]} is a group of settings: vary those in it.")
+    if source is not None and any(name.startswith(SETTINGS_OF_DISPLAYS) for name in vary) and model:
+        raise FoveaError("A source makes its own displays, so those settings would change nothing.")
     if model:
         _check_fixed(model, [cell for _, cell in cells])
     table, scoring = [], {"split": split, "after": "auto" if saccades is None else saccades}
@@ -142,10 +149,10 @@ def sweep(
         for point, cell in cells:
             progress("sweep", len(table), len(cells), "")
             used, run = (model, None) if model else _trained(cell, out, progress)
-            used = assemble(used.spec._replace(config=cell), used.weights())
+            used = used.replace(config=cell)
             settings = flat_settings(cell)
             row = {"varied": " ".join(point)} | {name: settings[name] for name in vary}
-            score = _score(used, out, split=split, trials=trials, saccades=saccades)
+            score = _score(used, source, out, split=split, trials=trials, saccades=saccades)
             table.append(row | {"seed": cell.seed} | score | scoring | {"run": run})
     progress("sweep", len(table), len(cells), "")
     return table

@@ -1,32 +1,40 @@
 """What saccades buy: accuracy for their number, and the information in the first one."""
 
 import itertools
+from collections import defaultdict
 from collections.abc import Sequence
+from typing import Any
 
 import jax
 import numpy as np
 
-from fovea_jax.data.load import Data
+from fovea_jax.abilities import innermost
 from fovea_jax.evaluation.batches import trace_trials
 from fovea_jax.evaluation.searches import evaluate
-from fovea_jax.evaluation.statistics import Table, mean_interval, proportions
+from fovea_jax.evaluation.sources import Stimuli, distinct_trials, source_for
+from fovea_jax.evaluation.statistics import Table, mean_interval, proportion
 from fovea_jax.experiments.trials import experiment_cells, record_trials
 from fovea_jax.geometry import length_unit
-from fovea_jax.models.belief.config import BeliefConfig
 from fovea_jax.models.model import Model
-from fovea_jax.models.paper.agent import Prediction
 from fovea_jax.progress import Progress, silent
 
 CONFIDENCES = (0.5, 0.9, 0.98, 0.999)
 NEAR_PIXELS = (0, 1.5, 2.5, 3.5, 5, 7, 10, 14)
-LEAST_PROBABILITY = 1e-6
+LEAST_PROBABILITY = 1e-6  # Keeps one hopeless trial from swamping a mean of logarithms.
+
+
+def _contrasts(source: Any, given: float | None, *, otherwise: float) -> list[float]:
+    """The one contrast of a measurement, or none if the source has its own or no such factor."""
+    if given is not None:
+        return [given]
+    return [otherwise] if hasattr(source, "contrast") and source.contrast is None else []
 
 
 def speed_accuracy(
     model: Model,
-    data: Data,
+    data: Stimuli,
     *,
-    contrast: float = 0.3,
+    contrast: float | None = None,
     saccades: int = 6,
     confidences: Sequence[float] = CONFIDENCES,
     trials: int = 200,
@@ -35,30 +43,45 @@ def speed_accuracy(
 ) -> Table:
     """Accuracy against mean saccades, with `trials` at each of the default eccentricities.
 
-    The `rule` is a `deadline` of 0 to `saccades`, or the agent's own `confidence`. Only a belief
-    model has `confidences` to set.
+    The `rule` is a `deadline` of 0 to `saccades`, or the agent's own stopping at each `confidence`,
+    if it has one to set. The contrast is by default the source's own, or else 0.3.
     """
-    shared = {"contrasts": [contrast], "trials": trials, "seed": seed, "progress": progress}
+    source = source_for(model, data)
+    contrasts = _contrasts(source, contrast, otherwise=0.3)
+    shared = {"contrasts": contrasts, "trials": trials, "seed": seed, "progress": progress}
     columns = "mean_saccades", "trials", "accuracy", "low", "high"
     table = [
         {"rule": "deadline", "setting": row["saccades"]} | {name: row[name] for name in columns}
-        for row in evaluate(model, data, saccades=saccades, stopping=False, **shared).summary
+        for row in evaluate(model, source, saccades=saccades, stopping=False, **shared).summary
     ]
-    for confidence in confidences if isinstance(model.config, BeliefConfig) else [None]:
+    has_confidence = hasattr(innermost(model.agent), "with_confidence")
+    for confidence in confidences if has_confidence else [None]:
         stopping = model if confidence is None else model.with_confidence(confidence)
-        rows = record_trials(stopping, data, **shared).trials
-        (share,) = proportions(rows, "correct")
-        share["accuracy"] = share.pop("correct")
+        rows = record_trials(stopping, source, **shared).trials
         effort = float(np.mean([row["saccades"] for row in rows]))
-        table.append({"rule": "confidence", "setting": confidence, "mean_saccades": effort} | share)
+        accuracy = proportion(sum(row["correct"] for row in rows), len(rows))
+        rule = {"rule": "confidence", "setting": confidence, "mean_saccades": effort}
+        table.append(rule | accuracy)
     return table
+
+
+def _first_gains(shown: Any, trace: Any) -> dict[str, np.ndarray]:
+    """Each kind of gain, for the trials of a batch whose first target is there."""
+    (trials,) = np.nonzero(shown.labels[:, 0] >= 0)
+    decision = trace.decision
+    of_true_class = decision.probabilities[trials, :, shown.labels[trials, 0]]  # (trials, looks)
+    before, after = np.log(np.maximum(of_true_class, LEAST_PROBABILITY)).T
+    gains = {"measured": after - before}
+    if hasattr(decision.extras, "information_gain"):
+        gains["predicted"] = decision.extras.information_gain[trials, 0]
+    return gains
 
 
 def information_gain(
     model: Model,
-    data: Data,
+    data: Stimuli,
     *,
-    contrast: float = 0.7,
+    contrast: float | None = None,
     eccentricities: Sequence[float] = (),
     trials: int = 500,
     pixels_per_degree: float | None = None,
@@ -66,22 +89,24 @@ def information_gain(
 ) -> Table:
     """The mean gain from the first saccade, in nats, at each eccentricity; by default near ones.
 
-    The `measured` gain is the rise in the log probability of the true class. The paper agent also
-    has a `predicted` one, its Equation 1.
+    The `measured` gain is `ln p(true class after it) - ln p(true class before it)`. An agent whose
+    extras hold an `information_gain`, such as the paper's Equation 1, also has a `predicted` one.
+    The contrast is by default the source's own, or else 0.7.
     """
-    (scale, unit), tables = length_unit(pixels_per_degree), {"measured": [], "predicted": []}
-    radii = [*eccentricities] or [radius / scale for radius in NEAR_PIXELS]
-    cells = experiment_cells(model, data, [contrast], sorted(radii), pixels_per_degree)
-    for _, radius, source, stream in (cell for cell in cells if cell.contrast != "empty"):
-        key, gains = jax.random.fold_in(jax.random.key(seed), stream), {name: [] for name in tables}
-        for shown, trace in trace_trials(key, model, source, trials=trials, saccades=1):
-            decision = trace.decision
-            truth = decision.probabilities[np.arange(len(shown.labels)), :, shown.labels[:, 0]]
-            gains["measured"].extend(np.diff(np.log(np.maximum(truth, LEAST_PROBABILITY)))[:, 0])
-            if isinstance(decision.extras, Prediction):
-                gains["predicted"].extend(decision.extras.information_gain[:, 0])
-        for kind, values in filter(lambda pair: pair[1], gains.items()):
-            about = {"kind": kind, "eccentricity": radius, "unit": unit}
+    (scale, unit), source = length_unit(pixels_per_degree), source_for(model, data)
+    radii = sorted(eccentricities)
+    if not radii and hasattr(source, "eccentricity"):
+        radii = [radius / scale for radius in NEAR_PIXELS]
+    cells = experiment_cells(source, _contrasts(source, contrast, otherwise=0.7), radii, scale)
+    trials, _ = distinct_trials(source, trials)
+    tables = defaultdict(list)
+    for cell in (cell for cell in cells if not cell.is_empty):
+        key, gains = jax.random.fold_in(jax.random.key(seed), cell.stream), defaultdict(list)
+        for batch in trace_trials(key, model, cell.source, trials=trials, saccades=1):
+            for kind, values in _first_gains(*batch).items():
+                gains[kind].extend(values)
+        for kind, values in gains.items():
+            about = {"kind": kind, "eccentricity": cell.eccentricity, "unit": unit}
             tables[kind].append(about | mean_interval(values, "gain"))
     return tables["measured"] + tables["predicted"]
 

@@ -2,23 +2,31 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
 from fovea_jax.config import DisplayConfig
-from fovea_jax.data.load import Data
 from fovea_jax.data.scanpaths import Scanpath
 from fovea_jax.errors import FoveaError
-from fovea_jax.evaluation.batches import run_trials
+from fovea_jax.evaluation.batches import summarise_trials
 from fovea_jax.evaluation.outcomes import Outcome
-from fovea_jax.evaluation.searches import Cell, cells_for, displays_for
+from fovea_jax.evaluation.sources import (
+    Cell,
+    Stimuli,
+    cells_for,
+    distinct_trials,
+    source_for,
+    target_side,
+)
 from fovea_jax.evaluation.statistics import Row, Table, judge
 from fovea_jax.geometry import length_unit
 from fovea_jax.models.model import Model
 from fovea_jax.progress import Progress, silent
-from fovea_jax.stimuli.displays import ClutterDisplays
+from fovea_jax.stimuli.base import Source
+from fovea_jax.storage.journal import NO_JOURNAL, Journal
 
 
 class Recording(NamedTuple):
@@ -30,46 +38,51 @@ class Recording(NamedTuple):
 
 
 def experiment_cells(
-    model: Model,
-    data: Data,
-    contrasts: Sequence[float],
-    eccentricities: Sequence[float],
-    pixels_per_degree: float | None,
-    display: DisplayConfig | None = None,
+    source: Source, contrasts: Sequence[float], eccentricities: Sequence[float], scale: float
 ) -> list[Cell]:
-    """Each contrast at each eccentricity, given and labelled in degrees if their size is known."""
-    scale, _ = length_unit(pixels_per_degree)
-    displays = displays_for(model, data, display)
-    if not isinstance(displays, ClutterDisplays):
-        raise FoveaError("An experiment needs targets to place, not a table of real scenes.")
-    cells = cells_for(displays, contrasts, [scale * radius for radius in eccentricities])
+    """Each contrast at each eccentricity, given and labelled in units of `scale` pixels."""
+    cells = cells_for(source, contrasts, [scale * radius for radius in eccentricities])
+
+    def in_units(radius: float | None) -> float | None:
+        return None if radius is None else round(radius / scale, 3)
+
     # Independent streams, since fits and their intervals suppose independent trials.
     return [
-        Cell(contrast, radius and round(source.eccentricity / scale, 3), source, stream)
-        for stream, (contrast, radius, source, _) in enumerate(cells)
+        cell._replace(eccentricity=in_units(cell.eccentricity), stream=stream)
+        for stream, cell in enumerate(cells)
     ]
 
 
-def _trial_rows(outcome: Outcome, model: Model, *, forced: bool, side: int, scale: float) -> Table:
+def _describe_trials(
+    outcome: Outcome, model: Model, *, forced: bool, side: int, scale: float
+) -> list[dict[str, Any]]:
+    """For each trial: its `row` of the table, its `gazes`, and its first target's `position`."""
     right, _, confidence, shown = judge(outcome, -1 if forced else None)
-    _, label, _, presence, position = (np.asarray(column)[:, -1] for column in outcome.answers)
-    found, truth = forced | (presence > 0.5), np.asarray(outcome.true_positions)[:, 0]
-    error = np.linalg.norm(position - truth, axis=1)
+    answers, trials = outcome.answers, np.arange(len(right))
+    found = forced | (answers.presence[:, -1] > 0.5)
+    first_target = (outcome.true_labels >= 0).argmax(1)
+    labels = outcome.true_labels[trials, first_target]
+    positions = outcome.true_positions[trials, first_target]
+    errors = np.linalg.norm(answers.position[:, -1] - positions, axis=1)
     return [
         {
-            "target": model.classes[outcome.true_labels[i, 0]] if shown[i] else None,
-            "answer": model.classes[label[i]] if found[i] else None,
-            "correct": bool(right[i]),
-            "confidence": float(confidence[i]),
-            "saccades": int(outcome.saccades[i]),
-            "position_error": float(error[i] / scale) if shown[i] and found[i] else None,
-            "false_detection": bool(found[i] and (not shown[i] or error[i] > side / 2)),
+            "row": {
+                "target": model.classes[labels[i]] if shown[i] else None,
+                "answer": model.classes[answers.label[i, -1]] if found[i] else None,
+                "correct": bool(right[i]),
+                "confidence": float(confidence[i]),
+                "saccades": int(outcome.saccades[i]),
+                "position_error": float(errors[i] / scale) if shown[i] and found[i] else None,
+                "false_detection": bool(found[i] and (not shown[i] or errors[i] > side / 2)),
+            },
+            "gazes": outcome.scanpath[i, : outcome.saccades[i] + 1].tolist(),
+            "position": positions[i].tolist() if shown[i] else None,
         }
         for i in range(len(right))
     ]
 
 
-def _saccade_rows(gazes: np.ndarray, target: np.ndarray | None, scale: float) -> Iterator[Row]:
+def _saccade_rows(gazes: np.ndarray, target: Sequence[float] | None, scale: float) -> Iterator[Row]:
     for number, (dx, dy) in enumerate(np.diff(gazes, axis=0).tolist(), 1):
         yield {
             "saccade": number,
@@ -79,9 +92,21 @@ def _saccade_rows(gazes: np.ndarray, target: np.ndarray | None, scale: float) ->
         }
 
 
+def _add_trial(recording: Recording, about: Row, trial: Row, *, side: int, scale: float) -> None:
+    number, row, target = len(recording.trials), trial["row"], trial["position"]
+    about, gazes = {"trial": number} | about, np.array(trial["gazes"], np.float32)
+    recording.trials.append(about | row)
+    recording.saccades.extend(about | saccade for saccade in _saccade_rows(gazes, target, scale))
+    box = None if target is None else (target[0] - side // 2, target[1] - side // 2, side, side)
+    present, correct = target is not None, row["correct"]
+    recording.scanpaths.append(
+        Scanpath(f"trial{number}", gazes, present=present, box=box, correct=correct)
+    )
+
+
 def record_trials(
     model: Model,
-    data: Data,
+    data: Stimuli,
     *,
     contrasts: Sequence[float] = (),
     eccentricities: Sequence[float] = (),
@@ -92,32 +117,34 @@ def record_trials(
     display: DisplayConfig | None = None,
     seed: int = 0,
     progress: Progress = silent,
+    journal: Journal = NO_JOURNAL,
 ) -> Recording:
     """Run `trials` independent trials at each contrast and eccentricity, and keep every one.
 
-    With `saccades` the answer is forced after that many; without, the agent stops by itself.
-    `empty` adds displays with no target, at contrast 0. With `pixels_per_degree`, eccentricities
-    are taken, and all lengths given, in degrees.
+    `data` is a data set, or any source. With `saccades` the answer is forced after that many;
+    without, the agent stops by itself. `empty` adds displays with no target, at contrast 0. With
+    `pixels_per_degree`, eccentricities are taken, and all lengths given, in degrees.
     """
-    scale, unit = length_unit(pixels_per_degree)
-    cells = experiment_cells(model, data, contrasts, eccentricities, pixels_per_degree, display)
-    cells = [cell for cell in cells if empty or cell.contrast != "empty"]
+    (scale, unit), source = length_unit(pixels_per_degree), source_for(model, data, display)
+    cells = experiment_cells(source, contrasts, eccentricities, scale)
+    if empty and not any(cell.is_empty for cell in cells):
+        raise FoveaError("For empty displays, the source needs a field `absent`.")
+    cells = [cell for cell in cells if empty or not cell.is_empty]
+    saccades = model.abilities.saccades if saccades is None else saccades
+    (trials, in_order), side = distinct_trials(source, trials), target_side(model, source)
+    describe = partial(
+        _describe_trials, model=model, forced=saccades is not None, side=side, scale=scale
+    )
+    options = {"trials": trials, "saccades": saccades, "in_order": in_order}
     recording = Recording([], [], [])
-    for contrast, eccentricity, source, stream in cells:
-        key, side = jax.random.fold_in(jax.random.key(seed), stream), source.data.images.shape[1]
-        shown = contrast != "empty"
-        about = {"contrast": contrast if shown else 0.0, "unit": unit}
-        about["eccentricity"] = eccentricity if shown else None
-        for outcome in run_trials(key, model, source, trials=trials, saccades=saccades):
-            rows = _trial_rows(outcome, model, forced=saccades is not None, side=side, scale=scale)
-            for i, row in enumerate(rows):
-                trial = {"trial": len(recording.trials)} | about
-                gazes = np.asarray(outcome.scanpath[i, : row["saccades"] + 1])
-                target = np.asarray(outcome.true_positions[i, 0]) if shown else None
-                box = None if target is None else (*(target - side // 2).tolist(), side, side)
-                known = {"present": shown, "box": box, "correct": row["correct"]}
-                recording.trials.append(trial | row)
-                recording.saccades.extend(trial | s for s in _saccade_rows(gazes, target, scale))
-                recording.scanpaths.append(Scanpath(f"trial{trial['trial']}", gazes, **known))
+    for cell in cells:
+        key = jax.random.fold_in(jax.random.key(seed), cell.stream)
+        about = {"contrast": cell.contrast, "unit": unit, "eccentricity": cell.eccentricity}
+        if cell.is_empty:
+            about |= {"contrast": 0.0, "eccentricity": None}
+        for size, batch in summarise_trials(describe, journal, key, model, cell.source, **options):
+            for trial in batch:
+                _add_trial(recording, about, trial, side=side, scale=scale)
+            journal.show(recording.trials[-size:])
             progress("trials", len(recording.trials), trials * len(cells), "")
     return recording

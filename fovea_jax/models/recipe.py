@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, TypeVar
 
 from jaxtyping import PRNGKeyArray
@@ -16,6 +17,7 @@ from fovea_jax.stimuli.displays import ClutterDisplays
 from fovea_jax.stimuli.scenes import whole_scenes
 
 if TYPE_CHECKING:
+    from fovea_jax.evaluation.plan import Plan
     from fovea_jax.models.model import Model
     from fovea_jax.training.trainer import Trainer
 
@@ -69,6 +71,13 @@ class Recipe(ABC, Generic[Config]):
 
     def control(self, name: str, agent: Any, spec: Spec[Config]) -> Agent | None:
         """The agent with that control in place of a part, or None if the kind has no such form."""
+        return None
+
+    def report(self, model: "Model", source: Source, plan: "Plan", out: Path) -> list | None:
+        """Evaluate in the kind's own way, write the files in `out`, and return the rows to print.
+
+        None leaves it to the evaluation of searches, by contrast and eccentricity.
+        """
         return None
 
     def plates(self, data: Any, *, trials: int, progress: Any) -> Iterable[Any]:

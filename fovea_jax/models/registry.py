@@ -75,6 +75,11 @@ def _kinds() -> dict[str, Kind]:
     return _KINDS
 
 
+def recipes() -> list["Recipe"]:
+    """The recipe of every kind."""
+    return [kind.make_recipe() for kind in _kinds().values()]
+
+
 def presets() -> dict[str, Callable[[], ModelConfig]]:
     """Every preset, by name."""
     discover()
@@ -95,10 +100,14 @@ def recipe_for(config: ModelConfig) -> "Recipe":
     return kind_named(config.agent).make_recipe()
 
 
+def no_such_preset(name: str) -> FoveaError:
+    """The error that lists those that there are."""
+    known = ", ".join(presets())
+    return FoveaError(f"There is no preset {name!r}. Use one of: {known}. {HOW_TO_LOAD}")
+
+
 def preset(name: str) -> ModelConfig:
     """The config with this name."""
     if name.lower() not in presets():
-        raise FoveaError(
-            f"There is no preset {name!r}. Use one of: {', '.join(_PRESETS)}. {HOW_TO_LOAD}"
-        )
+        raise no_such_preset(name)
     return _PRESETS[name.lower()]()

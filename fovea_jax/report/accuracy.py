@@ -1,6 +1,5 @@
 """Accuracy tables as figures."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -29,7 +28,7 @@ def _panel(axes: Any, table: Table, published: Table, contrast: float, saccades:
         if len(x):
             style = {"color": "white", "markeredgecolor": "black", "markersize": 5}
             axes.plot(x + side * width / 2, 100 * y, "o", **style, label="Daucé et al. (2020)")
-    title = f"contrast {contrast:g}, {saccades} saccade{'s' * (saccades != 1)}"
+    title = f"contrast {contrast:g}, {saccades} {'saccade' if saccades == 1 else 'saccades'}"
     axes.set(title=title, xlabel="target eccentricity (pixels)", ylim=(0, 102))
     axes.spines[["top", "right"]].set_visible(False)
 
@@ -70,24 +69,7 @@ def summary_figure(summary: Table) -> Figure:
     figure, ((axes,),) = panels(1, 1, size=(6, 3.4))
     forced = [row for row in summary if row["saccades"] != "auto"]
     for index, (group, rows) in enumerate(grouped(forced, ["contrast"])):
-        name = "real scenes" if group["contrast"] is None else f"contrast {group['contrast']:g}"
+        name = "all displays" if group["contrast"] is None else f"contrast {group['contrast']:g}"
         draw_accuracy(axes, rows, "saccades", "saccades", index, name)
-    legend_below(figure)
-    return figure
-
-
-def transformation_figure(tables: Mapping[str, Table]) -> Figure:
-    """Some named classifiers' accuracy against saccades, rotation and scale."""
-    meanings = {"rotation": "rotation (degrees)", "scale": "scale (times)"}
-    present = {row["condition"] for table in tables.values() for row in table}
-    conditions = [name for name in meanings if name in present]
-    figure, (grid,) = panels(1, 1 + len(conditions), size=(3.9, 3.2), sharey=True)
-    for index, (name, table) in enumerate(tables.items()):
-        plain = [row for row in table if row["condition"] == "plain"]
-        draw_accuracy(grid[0], plain, "saccades", "saccades", index, name)
-        last = [row for row in table if row["saccades"] == table[-1]["saccades"]]
-        for axes, condition in zip(grid[1:], conditions, strict=True):
-            rows = [row for row in last if row["condition"] == condition]
-            draw_accuracy(axes, rows, "value", meanings[condition], index, name)
     legend_below(figure)
     return figure

@@ -1,6 +1,5 @@
 """An evaluation as a folder of tables and figures."""
 
-from functools import partial
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -8,18 +7,17 @@ from typing import Any
 from fovea_jax.config import DisplayConfig
 from fovea_jax.data.datasets import DIGITS
 from fovea_jax.evaluation.searches import Evaluation, published_accuracy
+from fovea_jax.evaluation.sources import with_factor
 from fovea_jax.evaluation.statistics import Table
 from fovea_jax.models.model import Model
 from fovea_jax.report.accuracy import (
     contrast_figure,
     saccades_figure,
     summary_figure,
-    transformation_figure,
 )
-from fovea_jax.report.looks import record_trial
 from fovea_jax.report.style import save_figure
 from fovea_jax.report.tables import write_csv
-from fovea_jax.report.trials import patches_figure, trial_figure
+from fovea_jax.report.trials import trial_figure
 from fovea_jax.stimuli.base import Source
 from fovea_jax.stimuli.displays import ClutterDisplays
 
@@ -61,31 +59,15 @@ def write_evaluation(
     write_csv(summary, out / "summary.csv")
     save_figure(summary_figure(summary), out / "saccades.png")
     radii = [row["eccentricity"] for row in table]
+    contrasts = list(dict.fromkeys(row["contrast"] for row in table))
     if None not in radii:
+        displays = with_factor(displays, "eccentricity", max(radii))
+    if None not in radii + contrasts:
         save_figure(contrast_figure(table, published), out / "figure4.png")
         save_figure(saccades_figure(table, published), out / "figure5.png")
-        displays = displays.replace(eccentricity=max(radii))
-    contrasts = list(dict.fromkeys(row["contrast"] for row in table))
     saccades = min(LOOKS_DRAWN - 1, max(row["saccades"] for row in table))
     for index in range(pictures):
-        contrast = contrasts[index % len(contrasts)]
-        source = displays if contrast is None else displays.replace(contrast=contrast)
+        source = with_factor(displays, "contrast", contrasts[index % len(contrasts)])
         figure = trial_figure(model, source, index=index, saccades=saccades)
         save_figure(figure, out / f"trial{index + 1}.png")
     return summary
-
-
-def write_classification(
-    table: Table, model: Model, source: Source, out: Path, *, pictures: int
-) -> Table:
-    """Write a classifier's table and figures. Return the plain rows, and each condition's worst."""
-    write_csv(table, out / "accuracy.csv")
-    save_figure(transformation_figure({"RetinotopicNet": table}), out / "accuracy.png")
-    saccades = max(row["saccades"] for row in table)
-    if pictures > 0:
-        record = partial(record_trial, model, source, saccades=min(saccades, 8), seed=0)
-        figure = patches_figure(model, [record(index=index) for index in range(pictures)])
-        save_figure(figure, out / "scanpaths.png")
-    last = [row for row in table if row["saccades"] == saccades and row["condition"] != "plain"]
-    worst = {row["condition"]: row for row in sorted(last, key=lambda row: -row["accuracy"])}
-    return [row for row in table if row["condition"] == "plain"] + list(worst.values())

@@ -11,19 +11,14 @@ import jinja2
 import numpy as np
 from PIL import Image
 
-from fovea_jax.data.datasets import Dataset
-from fovea_jax.data.images import with_channels
 from fovea_jax.data.photos import as_bytes
-from fovea_jax.evaluation.statistics import Row
+from fovea_jax.evaluation.statistics import Row, Table
+from fovea_jax.image import with_channels
 from fovea_jax.models.model import Model
-from fovea_jax.models.paper.figures import what_where_plates
-from fovea_jax.models.retinotopic.figures import transform_plates
-from fovea_jax.progress import Progress
 from fovea_jax.report.looks import Trial, record_trial, sensor_view, target_text
 from fovea_jax.report.style import Plate
 from fovea_jax.stimuli.base import Source
 from fovea_jax.storage.files import replacing
-from fovea_jax.storage.models import load_model
 
 VIEWER_TRIALS, VIEWER_SACCADES, CLASSES_SHOWN = 12, 4, 5
 
@@ -38,6 +33,18 @@ def _png(image: Any) -> str | None:
     file = io.BytesIO()
     Image.fromarray(as_bytes(with_channels(np.clip(image, 0, 1), 3))).save(file, "PNG")
     return _address(file.getvalue(), "image/png")
+
+
+def look_rows(model: Model, trial: Trial) -> Table:
+    """A row for each look of a trial: the table behind its picture."""
+    rows = []
+    for look, decision in enumerate(trial.decisions):
+        (x, y), best = trial.gazes[look].tolist(), decision.probabilities.argmax()
+        rows.append(
+            {"look": look, "x": x, "y": y, "target": target_text(model, trial.display)}
+            | {"answer": model.classes[best], "confidence": float(decision.probabilities[best])}
+        )
+    return rows
 
 
 def _viewed(model: Model, trial: Trial) -> Row:
@@ -80,14 +87,3 @@ def write_page(
     with replacing(out / "index.html") as scratch:
         html = page.render(figures=figures, trials=trials, model=name, note=note)
         scratch.write_text(html, encoding="utf-8", errors="backslashreplace")
-
-
-def write_figures(out: Path, digits: Dataset, *, trials: int, progress: Progress) -> list[Plate]:
-    """Redraw both papers' figures from the shipped weights."""
-    paper, belief, cluttered = map(load_model, ("paper", "belief", "retinotopic-cluttered"))
-    digits = paper.relabelled(digits)
-    groups = (
-        what_where_plates(paper, belief, digits, trials=trials, progress=progress),
-        transform_plates(cluttered, digits),
-    )
-    return [plate.save(out) for group in groups for plate in group]

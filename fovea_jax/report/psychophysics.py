@@ -32,7 +32,9 @@ def _axis_label(column: str, unit: str) -> str:
 def _group_label(group: Row, unit: str) -> str:
     def part(name: str, value: Any) -> str:
         text = value if isinstance(value, str) else f"{name} {value:g}"
-        return text + {"degrees": "°", "pixels": " px"}[unit] * (name == "eccentricity")
+        if name == "eccentricity":
+            text += "°" if unit == "degrees" else " px"
+        return text
 
     return ", ".join(part(*pair) for pair in group.items() if pair[1] is not None) or "all trials"
 
@@ -139,12 +141,14 @@ def false_detection_figure(trials: Table) -> Figure:
     table = proportions(trials, "false_detection", by=["contrast", "eccentricity"])
     table = [row | {"placed": row["eccentricity"] is not None} for row in table]
     for index, (group, rows) in enumerate(grouped(table, ["contrast", "placed"])):
+        label = _group_label({"contrast": group["contrast"]}, trials[0]["unit"])
         if not group["placed"]:
-            label = f"contrast {group['contrast']:g}" if group["contrast"] else "empty displays"
-            colour = series_style(index)["color"] if group["contrast"] else "grey"
+            is_empty = group["contrast"] == 0
+            label = "empty displays" if is_empty else label
+            colour = "grey" if is_empty else series_style(index)["color"]
             axes.axhline(100 * rows[0]["false_detection"], color=colour, ls="--", label=label)
         else:
-            style = series_style(index) | {"label": f"contrast {group['contrast']:g}"}
+            style = series_style(index) | {"label": label}
             draw_series(axes, rows, "eccentricity", "false_detection", times=100, **style)
     axes.set_xlabel(_axis_label("eccentricity", trials[0]["unit"]))
     axes.set_ylabel("false detections (%), with 95% interval")
@@ -157,6 +161,9 @@ def information_figure(table: Table) -> Figure:
     figure, ((axes,),) = panels(1, 1, size=SIZE)
     axes.axhline(0, color="grey", linewidth=0.8)
     for index, (group, rows) in enumerate(grouped(table, ["kind"])):
+        rows = [
+            row | {"eccentricity": "any"} if row["eccentricity"] is None else row for row in rows
+        ]
         draw_series(axes, rows, "eccentricity", "gain", label=group["kind"], **series_style(index))
     if (frontier := sign_change(table)) is not None:
         axes.axvline(frontier, color=GREEN, linestyle="--", label=f"changes sign at {frontier:.2g}")

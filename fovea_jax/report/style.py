@@ -88,6 +88,11 @@ def save_figure(figure: Figure, path: str | PathLike[str], *, dpi: int = 110) ->
         figure.savefig(scratch, dpi=dpi)
 
 
+def plate_files(*names: str) -> list[str]:
+    """The names of the files that plates of these names are saved as."""
+    return [f"{name}.{suffix}" for name in names for suffix in ("csv", "png", "pdf")]
+
+
 class Plate(NamedTuple):
     """A figure with its caption, and the table behind it."""
 

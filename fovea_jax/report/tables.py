@@ -1,25 +1,16 @@
 """Tables as CSV files."""
 
-import csv
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
 from os import PathLike
 from pathlib import Path
-from typing import Any
 
-import numpy as np
-
-from fovea_jax.data.tables import FORMULA
 from fovea_jax.evaluation.pictures import Result
 from fovea_jax.evaluation.statistics import Row
 from fovea_jax.storage.files import replacing
+from fovea_jax.storage.tables import TableWriter
 
 SEARCH_COLUMNS = ("source", "index", "status", "label", "confidence", "saccades", "x", "y")
-
-
-def _cell(value: Any) -> Any:
-    if isinstance(value, str) and FORMULA.match(value):
-        return "'" + value  # A spreadsheet would otherwise run it as a formula.
-    return f"{value:.6g}" if isinstance(value, float | np.floating) else value
 
 
 def write_csv(
@@ -29,13 +20,8 @@ def write_csv(
     if columns is None:
         rows = list(rows)
         columns = list(dict.fromkeys(name for row in rows for name in row))
-    with (
-        replacing(Path(path)) as scratch,
-        scratch.open("w", newline="", encoding="utf-8", errors="backslashreplace") as file,
-    ):
-        writer = csv.writer(file)
-        writer.writerow(columns)
-        writer.writerows([_cell(row.get(name)) for name in columns] for row in rows)
+    with replacing(Path(path)) as scratch, closing(TableWriter(scratch, columns)) as table:
+        table.write(rows)
 
 
 def search_rows(result: Result) -> Iterator[Row]:

@@ -3,6 +3,7 @@
 from importlib.resources import files
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import jax
 import numpy as np
@@ -12,9 +13,11 @@ from fovea_jax.errors import FoveaError
 from fovea_jax.models.model import Model, abstract_weights, assemble
 from fovea_jax.models.recipe import Spec
 from fovea_jax.storage.configs import config_from_dict
-from fovea_jax.storage.files import read_header, read_tree, reading, write_tree
+from fovea_jax.storage.files import read_arrays, read_header, read_tree, reading, write_tree
+from fovea_jax.storage.parts import describe_parts, rebuild_parts
 from fovea_jax.storage.runs import MODEL_FILE
 
+DEFAULT_MODEL = "belief"
 SHIPPED = Path(str(files("fovea_jax") / "assets"))
 
 
@@ -23,21 +26,26 @@ def shipped_models() -> list[str]:
     return sorted(path.stem for path in SHIPPED.glob("*.safetensors"))
 
 
+def _halved(leaf: Any) -> Any:
+    return np.asarray(leaf, np.float16) if getattr(leaf, "dtype", None) == np.float32 else leaf
+
+
 def save_model(model: Model, path: str | PathLike[str], *, half: bool = False) -> None:
-    """Save a model's weights, config and class names; with `half`, as float16."""
-    if not model.is_described():
-        raise FoveaError(
-            "Only a model that its config describes can be saved. Save it before swapping parts."
-        )
-    weights = model.weights()
-    if half:
-        weights = jax.tree.map(lambda leaf: np.asarray(leaf, np.float16), weights)
+    """Save a model whole: weights, config, class names, and any swapped parts and wrappers.
+
+    With `half`, its arrays are stored as float16. A part of your own is stored as its name and its
+    values. Another program can load it once `load_plugin` or `register_part` has made it known.
+    """
     header = {
         "config": config_to_dict(model.config),
         "classes": model.classes,
         "channels": model.channels,
     }
-    write_tree(Path(path), weights, "model", header)
+    if model.is_described():
+        arrays = model.weights()
+    else:
+        header["parts"], arrays = describe_parts(model)
+    write_tree(Path(path), jax.tree.map(_halved, arrays) if half else arrays, "model", header)
 
 
 def _find(name: str | PathLike[str]) -> Path:
@@ -59,7 +67,7 @@ def _find(name: str | PathLike[str]) -> Path:
     return path / MODEL_FILE if path.is_dir() else path
 
 
-def load_model(name: str | PathLike[str] = "belief") -> Model:
+def load_model(name: str | PathLike[str] = DEFAULT_MODEL) -> Model:
     """Load a shipped model by name, a run folder, or a `.safetensors` file."""
     path = _find(name)
     header = read_header(path, "model")
@@ -69,5 +77,7 @@ def load_model(name: str | PathLike[str] = "belief") -> Model:
         if not classes or type(channels) is not int or channels not in (1, 3):
             raise ValueError("it needs class names, and 1 or 3 channels")
         spec = Spec(config, classes, channels)
+        if "parts" in header:
+            return rebuild_parts(header["parts"], read_arrays(path, header), spec)
         weights = read_tree(path, abstract_weights(spec), header)
     return assemble(spec, weights)

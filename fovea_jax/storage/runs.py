@@ -1,5 +1,6 @@
 """A run folder: its record, checkpoints, metrics and model."""
 
+import glob
 import importlib.metadata
 import json
 import logging
@@ -9,25 +10,28 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import filelock
+import numpy as np
 
 from fovea_jax.config import ModelConfig, differences
 from fovea_jax.devices import failing_together, from_writer, writes_files
 from fovea_jax.errors import FoveaError
+from fovea_jax.interrupts import cleaning_up
 from fovea_jax.storage.configs import config_to_toml, read_config
 from fovea_jax.storage.files import (
-    check_writable,
     read_header,
     read_tree,
     reading,
     replacing,
     write_tree,
 )
+from fovea_jax.storage.folders import holding
 from fovea_jax.storage.formats import FORMAT, check_format
 
 MODEL_FILE = "model.safetensors"
+RECORD_FILES = ("config.toml", "record.json")
 LIBRARIES = ("fovea-jax", "jax", "jaxlib", "flax", "optax", "numpy")
 CHECKPOINTS_KEPT = 2
+SAME_WITHIN = 1e-3  # Another processor rounds differently.
 
 
 class Checkpoint(NamedTuple):
@@ -43,8 +47,11 @@ class Run(NamedTuple):
 
     folder: Path
 
-    def _checkpoints(self, stage: str) -> list[Path]:
-        return sorted((self.folder / "checkpoints").glob(f"{stage}-*.safetensors"))
+    def checkpoints(self, stage: str) -> list[Path]:
+        """The stage's checkpoints, oldest first."""
+        return sorted(
+            (self.folder / "checkpoints").glob(f"{glob.escape(stage)}-{'[0-9]' * 9}*.safetensors")
+        )
 
     def save(self, stage: str, checkpoint: Checkpoint) -> None:
         """Write the stage's metrics log and a checkpoint, then drop the older checkpoints."""
@@ -55,13 +62,13 @@ class Run(NamedTuple):
         # After the log: once a stage's last checkpoint is there, nothing is written for it again.
         path = self.folder / "checkpoints" / f"{stage}-{step:09d}.safetensors"
         write_tree(path, state, "checkpoint", {"step": step, "metrics": metrics})
-        earlier = [other for other in self._checkpoints(stage) if other <= path]
+        earlier = [other for other in self.checkpoints(stage) if other <= path]
         for old in earlier[:-CHECKPOINTS_KEPT]:
             old.unlink()
 
     def restore(self, stage: str, template: Any) -> Checkpoint | None:
         """The stage's newest sound checkpoint, or None if it has not begun."""
-        paths = self._checkpoints(stage)
+        paths = self.checkpoints(stage)
         for path in reversed(paths):
             try:
                 header = read_header(path, "checkpoint")
@@ -92,7 +99,7 @@ def _is_run(folder: Path) -> bool:
 
 
 def _begin(folder: Path, config: ModelConfig, data_checksum: str) -> None:
-    taken = any((folder / name).exists() for name in ("record.json", "config.toml"))
+    taken = any(any(folder.glob(name)) for name in (*RECORD_FILES, "metrics-*.jsonl"))
     if _has_results(folder) or (taken and not _is_run(folder)):
         raise FoveaError(f"{folder} holds files that a run would replace. Choose another folder.")
     record = {
@@ -123,30 +130,54 @@ def _check_same(folder: Path, config: ModelConfig, data_checksum: str) -> None:
 
 
 @contextmanager
-def holding(folder: Path) -> Iterator[None]:
-    """Keep other processes out of a folder, and clear away what a killed one half wrote."""
-    if not writes_files():
-        yield
-        return
-    check_writable(folder)
-    try:
-        lock = filelock.FileLock(folder / ".lock").acquire(blocking=False)
-    except filelock.Timeout:
-        raise FoveaError(f"Another process is working in {folder}.") from None
-    with lock:
-        for pattern in (".partial-*", "checkpoints/.partial-*", "scores/.partial-*"):
-            for leftover in folder.glob(pattern):
-                leftover.unlink()
-        yield
-
-
-@contextmanager
 def open_run(folder: Path, config: ModelConfig, data_checksum: str) -> Iterator[Run]:
     """Hold a folder for a new run, or for the same run resumed. Any other run is refused."""
+
+    def delete_if_fruitless() -> None:
+        if not _has_results(folder):
+            for name in RECORD_FILES:
+                (folder / name).unlink()
+
     with holding(folder):
-        # A run that failed before its first checkpoint has nothing to lose.
+        # A run that was killed before its first checkpoint has nothing to lose.
         if _has_results(folder) and _is_run(folder):
             _check_same(folder, config, data_checksum)
         else:
             _begin(folder, config, data_checksum)
-        yield Run(folder)
+        with cleaning_up(delete_if_fruitless):
+            yield Run(folder)
+
+
+@contextmanager
+def open_stage(
+    folder: Path, stage: str, settings: dict[str, Any], first_step: list[float]
+) -> Iterator[Run | None]:
+    """Hold a folder for one stage by itself, or for the same one resumed.
+
+    A stage is the same if its settings are, and its first step gave the same numbers.
+    """
+    run, path = Run(folder), folder / f"stage-{stage}.json"
+    if not writes_files():
+        yield None
+        return
+    with holding(folder):
+        taken = [p for p in (path, folder / f"metrics-{stage}.jsonl") if p.exists()]
+        is_ours = path.is_file() and b'"first_step"' in path.read_bytes()
+        if (taken or run.checkpoints(stage)) and not is_ours:
+            raise FoveaError(f"{folder} holds files that `fit` would replace. Choose another.")
+        if run.checkpoints(stage):
+            with reading(path):
+                record = json.loads(path.read_text())
+                check_format(record["format"], path)
+                is_same = np.allclose(record["first_step"], first_step, rtol=SAME_WITHIN, atol=0)
+                is_same = is_same and record["settings"] == settings
+            if not is_same:
+                raise FoveaError(
+                    f"{folder} holds a stage {stage!r} with other settings, weights, data, loss or "
+                    "optimiser. Choose another folder, or another `name`."
+                )
+        else:
+            record = {"format": FORMAT, "settings": settings, "first_step": first_step}
+            with replacing(path) as scratch:
+                scratch.write_text(json.dumps(record, indent=2) + "\n")
+        yield run

@@ -1,125 +1,59 @@
 """The one fit loop."""
 
 import signal
-import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import asdict
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from os import PathLike
+from pathlib import Path
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-import optax
-from flax import nnx
 from jaxtyping import Array, PRNGKeyArray
 
 from fovea_jax import devices
 from fovea_jax.allocator import keep_freed_memory
 from fovea_jax.config import StageConfig
 from fovea_jax.errors import FoveaError
+from fovea_jax.interrupts import deferred_signals
 from fovea_jax.progress import Progress, silent
-from fovea_jax.storage.runs import Checkpoint, Run, resume
-
-Network = TypeVar("Network")
-Loss = Callable[[PRNGKeyArray, Any, Any, Array], dict[str, Array]]
-"""`loss(key, network, context, progress)` for one fresh example: metrics that include `loss`.
-
-`progress` runs from 0 to 1 over the stage, for curricula.
-"""
+from fovea_jax.storage.runs import Checkpoint, Run, open_stage, resume
+from fovea_jax.training.parameters import Network, Packed, with_parameters
+from fovea_jax.training.step import Loss, Optimiser, TrainState, start_training, train_step
 
 LOG_STEPS = 50
 ACCELERATOR_CHUNK = 25  # Steps for each call, so that an accelerator never waits for the host.
 CHECKPOINT_SECONDS = 30.0
-WARM_UP = 0.03
 
 
-class TrainState(NamedTuple):
-    """The arrays that training changes."""
-
-    parameters: list[Array]
-    optimiser: optax.OptState
+@partial(jax.jit, static_argnames=("config", "optimiser"))
+def _start(network: Packed, config: StageConfig, optimiser: Optimiser | None) -> TrainState:
+    return start_training(network.unpacked(), config, optimiser=optimiser)
 
 
-def _matrix_axes(parameters: Any) -> Any:
-    """How Muon reads each array as matrices. A convolution's inputs span three axes."""
-    axes = {2: (0, 1), 3: (1, 2), 4: ((0, 1, 2), 3)}
-    return jax.tree.map(
-        lambda p: optax.contrib.MuonDimensionNumbers(*axes[p.ndim]) if p.ndim in axes else None,
-        parameters,
-    )
-
-
-def _optimiser(config: StageConfig) -> optax.GradientTransformation:
-    def rate(step: Any) -> Array:
-        rise = (step + 1) / (WARM_UP * config.steps + 1)
-        return config.learning_rate * jnp.minimum(rise, 1 - step / config.steps)
-
-    if config.optimiser == "adam":
-        return optax.adamw(rate, weight_decay=config.weight_decay)
-    return optax.contrib.muon(
-        rate,
-        weight_decay=config.weight_decay,
-        muon_weight_dimension_numbers=_matrix_axes,
-        consistent_rms=0.2,
-    )
-
-
-def _parameters(network: Any) -> list[Array]:
-    return jax.tree.leaves(nnx.state(network, nnx.Param))
-
-
-def with_parameters(network: Network, parameters: list[Array]) -> Network:
-    """A network with a training state's `parameters` in place of its own."""
-    graph, old, constants = nnx.split(network, nnx.Param, ...)
-    return nnx.merge(graph, jax.tree.unflatten(jax.tree.structure(old), parameters), constants)
-
-
-def start_training(network: Any, config: StageConfig) -> TrainState:
-    """The state before the first step."""
-    parameters = [jnp.copy(array) for array in _parameters(network)]
-    return TrainState(parameters, _optimiser(config).init(parameters))
-
-
-def train_step(
-    key: PRNGKeyArray,
-    state: TrainState,
-    step: Any,
-    network: Any,
-    context: Any,
-    *,
-    loss: Loss,
-    config: StageConfig,
-) -> tuple[TrainState, dict[str, Array]]:
-    """One update on a fresh batch, which depends on `key` and `step` alone."""
-    keys = devices.split(jax.random.split(jax.random.fold_in(key, step), config.batch))
-
-    def batch_loss(parameters: list[Array]) -> tuple[Array, dict[str, Array]]:
-        current = with_parameters(network, parameters)
-        each = jax.vmap(lambda key: loss(key, current, context, step / config.steps))(keys)
-        metrics = jax.tree.map(jnp.mean, each)
-        return metrics["loss"], metrics
-
-    gradients, metrics = jax.grad(batch_loss, has_aux=True)(state.parameters)
-    updates, optimiser = _optimiser(config).update(gradients, state.optimiser, state.parameters)
-    return TrainState(optax.apply_updates(state.parameters, updates), optimiser), metrics  # pyright: ignore[reportArgumentType]
-
-
-@partial(jax.jit, static_argnames=("loss", "config"), donate_argnames="state")
+@partial(
+    jax.jit, static_argnames=("loss", "config", "optimiser", "frozen"), donate_argnames="state"
+)
 def _steps(
     key: PRNGKeyArray,
     state: TrainState,
     first: Any,
     count: Any,
-    network: Any,
+    network: Packed,
     context: Any,
     *,
     loss: Loss,
     config: StageConfig,
+    optimiser: Optimiser | None,
+    frozen: tuple[str, ...],
 ) -> tuple[TrainState, dict[str, Array]]:
     """`count` steps, and the sums of their metrics. None is one step, outside any loop."""
-    one = partial(train_step, key, network=network, context=context, loss=loss, config=config)
+    options = {"loss": loss, "config": config, "optimiser": optimiser, "frozen": frozen}
+    one = partial(train_step, key, network=network.unpacked(), context=context, **options)
     if count is None:
         return devices.gather(one(state, first))
 
@@ -143,21 +77,15 @@ def _log_row(name: str, step: int, recent: list[tuple[int, Any]], arrays: list[A
     return {"step": step, **means}
 
 
-@contextmanager
-def _deferred_signals() -> Iterator[list[int]]:
-    """Hold back Ctrl-C and SIGTERM, so that a step can end and be saved, then deliver them."""
-    caught: list[int] = []
-    main = threading.current_thread() is threading.main_thread()
-    numbers = (signal.SIGINT, signal.SIGTERM) if main else ()
-    before = {n: signal.signal(n, lambda number, _: caught.append(number)) for n in numbers}
-    try:
-        yield caught
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
-    if caught:
-        signal.raise_signal(caught[0])
-        raise KeyboardInterrupt  # Even if a handler returned: the stage is unfinished.
+def _first_step(update: Callable, state: TrainState) -> list[float]:
+    """The first loss and the size of the first update, which tell one training from another.
+
+    Between them they depend on the key, the weights, the loss, its data and the optimiser.
+    """
+    count = None if devices.on_cpu() else 1
+    after, sums = jax.device_get(update(jax.tree.map(jnp.copy, state), 0, count))
+    pairs = zip(after.parameters, jax.device_get(state.parameters), strict=True)
+    return [float(sums["loss"]), float(sum(abs(new - old).sum() for new, old in pairs))]
 
 
 def fit(
@@ -167,26 +95,60 @@ def fit(
     context: Any,
     config: StageConfig,
     *,
+    optimiser: Optimiser | None = None,
+    frozen: Sequence[str] = (),
     name: str = "fit",
-    run: Run | None = None,
+    run: Run | str | PathLike[str] | None = None,
     progress: Progress = silent,
 ) -> Network:
-    """Train a network's parameters. `context` is any pytree that the loss needs, such as data.
+    """Train any pytree, and return a trained copy.
 
-    With `run`, the stage resumes from its checkpoint there, and keeps one.
+    Args:
+        key: each step's batch depends on it and the step's number alone.
+        network: in a Flax module, the `nnx.Param`s are trained. Anywhere else, every float is.
+        loss: `loss(key, network, context, progress)` makes one fresh example, and returns a
+            dictionary of metrics that holds `loss`. `progress` runs from 0 to 1.
+        context: any pytree that the loss needs, such as data.
+        config: the number of steps, the batch, and the optimiser unless one is given.
+        optimiser: any optax transformation.
+        frozen: the names of parts to leave as they are, such as `"what"` or `"where/head"`.
+        name: of the stage, in its checkpoints and log.
+        run: a folder for those. The same call resumes from there, and any other is refused.
+        progress: is told of each step.
     """
     if not config.steps:
         return network
     keep_freed_memory()
-    state = jax.jit(start_training, static_argnums=1)(network, config)
-    step, state, log = resume(run, name, state)
-    state, shared, context = devices.replicate((state, network, context))
-    update = partial(_steps, key, network=shared, context=context, loss=loss, config=config)
+    frozen, packed = (frozen,) if isinstance(frozen, str) else tuple(frozen), Packed.of(network)
+    start = _start(packed, config, optimiser)
+    packed, context = devices.replicate((packed, context))
+    options = {"loss": loss, "config": config, "optimiser": optimiser, "frozen": frozen}
+    update = partial(_steps, key, network=packed, context=context, **options)
+    with ExitStack() as stack:
+        if isinstance(run, str | PathLike):
+            settings = asdict(config) | {"frozen": list(frozen)}
+            first_step = _first_step(update, devices.replicate(start))
+            with devices.failing_together():
+                run = stack.enter_context(open_stage(Path(run), name, settings, first_step))
+        state = _run_stage(update, resume(run, name, start), config, name, run, progress)
+    return with_parameters(network, devices.local(state.parameters))
+
+
+def _run_stage(
+    update: Callable,
+    reached: Checkpoint,
+    config: StageConfig,
+    name: str,
+    run: Run | None,
+    progress: Progress,
+) -> TrainState:
+    """Make the steps that are left, with a checkpoint now and then, on a signal and at the end."""
+    step, state, log = reached.step, devices.replicate(reached.state), reached.metrics
     # On a CPU, a convolution's gradient is dozens of times slower inside a loop.
     chunk = 1 if devices.on_cpu() else ACCELERATOR_CHUNK
     saved_at, recent = time.monotonic(), []
     progress(name, step, config.steps, "")
-    with _deferred_signals() as caught:
+    with deferred_signals() as caught:
         while step < config.steps:
             count = min(chunk - step % chunk, config.steps - step)
             state, sums = update(state, step, count if chunk > 1 else None)
@@ -209,4 +171,4 @@ def fit(
             if interrupted:
                 caught.append(signal.SIGTERM)  # For a process that was told by another.
                 break
-    return with_parameters(network, devices.local(state.parameters))
+    return state

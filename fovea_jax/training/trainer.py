@@ -12,7 +12,9 @@ from fovea_jax.models.model import Model
 from fovea_jax.models.recipe import Spec
 from fovea_jax.progress import Progress, silent
 from fovea_jax.storage.runs import Run
-from fovea_jax.training.fit import Loss, Network, fit
+from fovea_jax.training.fit import fit
+from fovea_jax.training.parameters import Network
+from fovea_jax.training.step import Loss
 
 
 class Trainer(NamedTuple):
@@ -38,8 +40,16 @@ class Trainer(NamedTuple):
         )
 
     def fit(
-        self, name: str, network: Network, loss: Loss, context: Any, config: StageConfig
+        self,
+        name: str,
+        network: Network,
+        loss: Loss,
+        context: Any,
+        config: StageConfig,
+        **options: Any,
     ) -> Network:
-        """Run one stage."""
+        """Run one stage. The options are the `optimiser` and `frozen` of `fit`."""
         key, run, progress = self.key(name), self.run, self.progress
-        return fit(key, network, loss, context, config, name=name, run=run, progress=progress)
+        return fit(
+            key, network, loss, context, config, name=name, run=run, progress=progress, **options
+        )

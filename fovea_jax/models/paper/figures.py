@@ -9,40 +9,32 @@ import numpy as np
 
 from fovea_jax.data.datasets import Dataset
 from fovea_jax.evaluation.batches import run_trials
-from fovea_jax.evaluation.searches import evaluate, published_accuracy
 from fovea_jax.evaluation.statistics import Table, judge
 from fovea_jax.geometry import pixel_grid, site_offsets
 from fovea_jax.models.model import Model
 from fovea_jax.models.paper.config import PaperConfig
 from fovea_jax.models.paper.training import quartets, shifted_foveas, true_accuracies
+from fovea_jax.models.published import accuracy_plates
 from fovea_jax.progress import Progress
-from fovea_jax.report.accuracy import contrast_figure, saccades_figure
 from fovea_jax.report.looks import Trial, answer_text, record_trial, sensor_view, target_text
+from fovea_jax.report.page import look_rows
 from fovea_jax.report.style import RED, Plate, legend_below, panels, series_style, show
 from fovea_jax.report.trials import draw_fovea, draw_rings, draw_trial
 from fovea_jax.sensors.colliculus import from_colliculus
 from fovea_jax.stimuli.displays import ClutterDisplays
+from fovea_jax.storage.models import load_model
 
 SEED, SACCADES, CANDIDATES = 0, 3, 256
 CELL = (2.6, 2.5)
-
-
-def look_rows(model: Model, trial: Trial) -> Table:
-    """A row for each look of a trial."""
-    return [
-        {"look": look, "x": x, "y": y, "target": target_text(model, trial.display)}
-        | {"answer": model.classes[p.argmax()], "confidence": float(p.max())}
-        for look, ((x, y), p) in enumerate(
-            zip(trial.gazes.tolist(), (d.probabilities for d in trial.decisions), strict=True)
-        )
-    ]
 
 
 def _draw_view(axes: Any, model: Model, trial: Trial, look: int) -> None:
     show(axes, sensor_view(model, trial.glimpses[look], trial.size))
     draw_fovea(axes, trial.glimpses[look])
     answer = answer_text(model, trial.decisions[look])
-    axes.set_title(f"after {look} saccade{'s' * (look != 1)}: {answer}", parse_math=False)
+    axes.set_title(
+        f"after {look} {'saccade' if look == 1 else 'saccades'}: {answer}", parse_math=False
+    )
 
 
 def _draw_sites(axes: Any, model: Model, values: Any, title: str, **scale: float) -> Any:
@@ -167,29 +159,18 @@ def _figure7(model: Model, trial: Trial) -> Plate:
     return Plate("figure7", caption, figure, _site_rows(values))
 
 
-def _accuracy_plates(name: str, table: Table) -> Iterator[Plate]:
-    published, cell = published_accuracy(), ("contrast", "eccentricity", "saccades")
-    theirs = {tuple(row[n] for n in cell): row["accuracy"] for row in published}
-    table = [row | {"published": theirs.get(tuple(row[n] for n in cell))} for row in table]
-    suffix, by = "-belief" * (name == "belief"), f"Bars are the {name} model; dots are published."
-    figure, rows = contrast_figure(table, published), [r for r in table if r["saccades"] <= 1]
-    yield Plate(f"figure4{suffix}", f"Contrast and eccentricity. {by}", figure, rows)
-    figure, rows = saccades_figure(table, published), [r for r in table if r["contrast"] == 0.7]
-    yield Plate(f"figure5b{suffix}", f"More saccades. {by}", figure, rows)
-
-
-def what_where_plates(
-    paper: Model, belief: Model, digits: Dataset, *, trials: int, progress: Progress
-) -> Iterator[Plate]:
-    """The figures in the paper's order, then Figures 4 and 5B again for the belief agent."""
+def paper_plates(digits: Dataset, *, trials: int, progress: Progress) -> Iterator[Plate]:
+    """The figures, from the shipped weights."""
+    paper = load_model("paper")
+    digits = paper.relabelled(digits)
     source = ClutterDisplays(digits, contrast=0.7, eccentricity=30.0)
     batches = run_trials(jax.random.key(SEED), paper, source, trials=CANDIDATES, saccades=SACCADES)
     right = np.concatenate([judge(outcome, 1).right for outcome in batches])
     chosen = [*np.flatnonzero(right)[:2], *np.flatnonzero(~right)[:3]]
     samples = [record_trial(paper, source, index=i, saccades=SACCADES, seed=SEED) for i in chosen]
-    measure = partial(evaluate, data=digits, trials=trials, stopping=False, progress=progress)
-    figure4, figure5b = _accuracy_plates("paper", measure(paper).accuracy)
     yield _figure1(paper, samples[0])
-    yield from (_figure3(paper, samples), figure4, _figure5a(paper, samples[1]), figure5b)
-    yield from (_figure6(paper, digits), _figure7(paper, samples[0]))
-    yield from _accuracy_plates("belief", measure(belief).accuracy)
+    yield _figure3(paper, samples)
+    yield _figure5a(paper, samples[1])
+    yield _figure6(paper, digits)
+    yield _figure7(paper, samples[0])
+    yield from accuracy_plates("paper", digits, trials=trials, progress=progress)

@@ -1,18 +1,19 @@
 """RetinotopicNet's accuracy: on a test set, and against rotation, scale and image size."""
 
-from collections import defaultdict
 from dataclasses import replace
 
 import jax
 
-from fovea_jax.data.datasets import Dataset
 from fovea_jax.errors import FoveaError
-from fovea_jax.evaluation.batches import run_trials
-from fovea_jax.evaluation.statistics import Table, Tally
+from fovea_jax.evaluation.searches import tally_trials
+from fovea_jax.evaluation.sources import Stimuli, source_for
+from fovea_jax.evaluation.statistics import Table
 from fovea_jax.models.model import Model
 from fovea_jax.models.retinotopic.config import RetinotopicConfig
 from fovea_jax.progress import Progress, silent
+from fovea_jax.stimuli.base import Source
 from fovea_jax.stimuli.placed import PlacedPictures
+from fovea_jax.storage.journal import NO_JOURNAL, Journal
 
 # Steps of 22.5 degrees would hide the worst angles, which fall between the network's strides.
 # A half turn, where 6 and 9 meet, is the hardest of all.
@@ -20,13 +21,6 @@ ANGLES = tuple(sorted((*range(0, 45, 5), *range(45, 360, 25), 180)))
 SCALES = (0.5, 0.6, 0.7, 0.85, 1.0, 1.2, 1.4, 1.7, 2.0)
 TRANSFORMED_TRIALS = 1000
 ENLARGED_SIDE = 256
-
-
-def pictures_for(model: Model, data: Dataset) -> PlacedPictures:
-    """The pictures of `data`, placed as in a model's training, without augmentation."""
-    if not isinstance(model.config, RetinotopicConfig):
-        raise FoveaError("This evaluation is for retinotopic models: use `evaluate`.")
-    return jax.device_put(PlacedPictures(model.relabelled(data), model.config.placement))
 
 
 def conditions(pictures: PlacedPictures, *, zooms: bool) -> list[tuple[str, float, PlacedPictures]]:
@@ -52,36 +46,44 @@ def conditions(pictures: PlacedPictures, *, zooms: bool) -> list[tuple[str, floa
 
 def evaluate_classifier(
     model: Model,
-    data: Dataset,
+    data: Stimuli,
     *,
     trials: int | None = None,
     saccades: int | None = None,
     transformed: bool = True,
     seed: int = 0,
     progress: Progress = silent,
+    journal: Journal = NO_JOURNAL,
 ) -> Table:
     """One rollout for each picture, scored after each saccade.
 
-    By default the `plain` and `size` conditions use every picture, and the others 1,000.
+    By default the `plain` and `size` conditions use every picture, and the others 1,000. A source
+    other than `PlacedPictures` has only the `plain` condition, with 1,000 trials.
     """
-    pictures, config = pictures_for(model, data), model.config
-    assert isinstance(config, RetinotopicConfig)
+    config = model.config
+    if not isinstance(config, RetinotopicConfig):
+        raise FoveaError("This evaluation is for retinotopic models: use `evaluate`.")
+    pictures = source_for(model, data)
     saccades = config.saccades if saccades is None else saccades
-    cells = [("plain", None, pictures)]
-    cells += conditions(pictures, zooms=bool(config.grid.image_side)) if transformed else []
-    tallies = defaultdict(Tally)
+    cells: list[tuple[str, float | None, Source]] = [("plain", None, pictures)]
+    is_placed = isinstance(pictures, PlacedPictures)
+    if transformed and is_placed:
+        cells += conditions(pictures, zooms=bool(config.grid.image_side))
+    table = []
     for done, (name, value, source) in enumerate(cells, 1):
-        most = TRANSFORMED_TRIALS if name in ("rotation", "scale") else len(data.labels)
-        # A picture shown twice would be the same trial, and would narrow the interval falsely.
-        count = min(most if trials is None else trials, len(data.labels))
-        key = jax.random.key(seed)
-        for outcome in run_trials(
-            key, model, source, trials=count, saccades=saccades, in_order=True
-        ):
-            for look in range(saccades + 1):
-                tallies[name, value, look].add(outcome, look)
+        uses_every_picture = is_placed and name in ("plain", "size")
+        count = len(pictures.data.labels) if uses_every_picture else TRANSFORMED_TRIALS
+        tallies = tally_trials(
+            jax.random.key(seed),
+            model,
+            source,
+            trials=count if trials is None else trials,
+            saccades=saccades,
+            journal=journal,
+        )
+        about = {"condition": name, "value": value}
+        rows = [about | {"saccades": look} | tally.accuracy() for look, tally in tallies.items()]
+        journal.show(rows)
+        table += rows
         progress("evaluate", done, len(cells), "")
-    return [
-        {"condition": name, "value": value, "saccades": look} | tally.accuracy()
-        for (name, value, look), tally in tallies.items()
-    ]
+    return table

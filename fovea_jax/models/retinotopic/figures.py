@@ -7,15 +7,15 @@ import numpy as np
 
 from fovea_jax.config import LogPolarConfig
 from fovea_jax.data.datasets import Dataset
+from fovea_jax.evaluation.sources import source_for
 from fovea_jax.geometry import log_polar_offsets
-from fovea_jax.models.model import Model
-from fovea_jax.models.paper.figures import look_rows
-from fovea_jax.models.retinotopic.evaluation import pictures_for
 from fovea_jax.report.looks import record_trial
+from fovea_jax.report.page import look_rows
 from fovea_jax.report.style import BLUE, ORANGE, SKY, Plate, legend_below, panels, show
 from fovea_jax.report.trials import draw_patch, patches_figure
 from fovea_jax.sensors.logpolar import inverse_log_polar, log_polar
 from fovea_jax.stimuli.targets import similarity, warp
+from fovea_jax.storage.models import load_model
 
 SIDE = 112
 GRID = LogPolarConfig(angles=96, radii=64, min_radius=2, max_radius=SIDE / 2)
@@ -73,11 +73,12 @@ def _picture(digits: Dataset) -> Plate:
     return Plate("transform-picture", caption, figure, table)
 
 
-def transform_plates(cluttered: Model, digits: Dataset) -> Iterator[Plate]:
+def transform_plates(digits: Dataset) -> Iterator[Plate]:
     """The transform's properties, and the saccades that make up for what it lacks."""
     yield _square()
     yield _picture(digits)
-    source = pictures_for(cluttered, digits)
+    cluttered = load_model("retinotopic-cluttered")
+    source = source_for(cluttered, digits)
     trials = [record_trial(cluttered, source, index=i, saccades=4, seed=0) for i in range(3)]
     table = [{"trial": i} | row for i, t in enumerate(trials) for row in look_rows(cluttered, t)]
     caption = "RetinotopicNet in clutter: saccades bring the digit to the patch's centre."
