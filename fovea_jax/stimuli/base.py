@@ -17,6 +17,10 @@ class Display(NamedTuple):
     """Each target's centre."""
     labels: Int[Array, " targets"]
     """Each target's class, or -1 where there is no target."""
+    extents: Float[Array, "targets 2"] | None = None
+    """The width and height of each target's ink, if the source knows them."""
+    frames: Float[Array, " targets"] | None = None
+    """Each target's size: the side of the square picture that holds it, as 28 is for MNIST."""
 
 
 class Source(Protocol):

@@ -14,9 +14,11 @@ from fovea_jax.errors import FoveaError
 from fovea_jax.geometry import centre, squared_distance
 from fovea_jax.stimuli.base import NO_LABEL, Display
 from fovea_jax.stimuli.mixing import with_ink, with_pasted
-from fovea_jax.stimuli.targets import distort, pick
+from fovea_jax.stimuli.targets import distort, ink_box, pick
 
 PLACES_TRIED = 64
+ALWAYS_ALLOWED = 6  # Training shows up to this many targets, even where they must overlap.
+MOST_TARGETS = 2048  # Placing them takes a time that grows with the square of their number.
 
 
 def _in_disc(image: Array) -> Array:
@@ -66,6 +68,7 @@ class ClutterDisplays(struct.PyTreeNode):
     def draw(self, key: PRNGKeyArray, item: Int[Array, ""] | None = None) -> Display:
         """Make one display."""
         config = self.config
+        self._check_room()
         keys = jax.random.split(key, 6)
         pictures, labels = pick(keys[0], self.data, self.targets, item)
         if self.distortion:
@@ -79,7 +82,10 @@ class ClutterDisplays(struct.PyTreeNode):
         size = jnp.asarray((config.width, config.height) if self.size is None else self.size)
         positions = self._place(keys[4], size) if self.positions is None else self.positions
         positions = jnp.asarray(positions, jnp.float32)
-        pictures = pictures * shown[:, None, None, None]
+        # The last channel is the mask, or the ink itself.
+        _, extents = jax.vmap(ink_box)(pictures[..., -1])
+        frames = jnp.full(self.targets, pictures.shape[1], jnp.float32)
+        pictures = jnp.where(shown[:, None, None, None], pictures, 0)
         if pasted:
             image = with_pasted(
                 keys[5],
@@ -93,12 +99,21 @@ class ClutterDisplays(struct.PyTreeNode):
         else:
             image = with_ink(keys[5], config, pictures, positions, contrast)
         image = _in_disc(image) if self.disc else image
-        return Display(image, size, positions, jnp.where(shown, labels, NO_LABEL))
+        return Display(image, size, positions, jnp.where(shown, labels, NO_LABEL), extents, frames)
 
-    def _place(self, key: PRNGKeyArray, size: Array) -> Array:
+    def _check_room(self) -> None:
         config, side = self.config, self.data.images.shape[1]
         if min(config.width, config.height) < side:
             raise FoveaError(f"The targets are {side} pixels wide: make the display larger.")
+        room = max((config.width // side) * (config.height // side), ALWAYS_ALLOWED)
+        if not 1 <= self.targets <= min(room, MOST_TARGETS):
+            raise FoveaError(
+                f"A {config.width} x {config.height} display holds from 1 to "
+                f"{min(room, MOST_TARGETS):,} targets of {side} pixels, not {self.targets:,}."
+            )
+
+    def _place(self, key: PRNGKeyArray, size: Array) -> Array:
+        config, side = self.config, self.data.images.shape[1]
         shape = (self.targets, PLACES_TRIED if self.targets > 1 else 1)
         first, last = side // 2, size - side + side // 2
         if not self.disc and self.eccentricity is None:

@@ -50,3 +50,12 @@ def distort(
     """A random slight turn, shear and stretch."""
     matrix = jnp.eye(2) + amount * jax.random.normal(key, (2, 2))
     return warp(picture, matrix, side=len(picture))
+
+
+def ink_box(picture: Float[Array, "height width"]) -> tuple[Float[Array, "2"], Float[Array, "2"]]:
+    """The centre and the (width, height) of the pixels that reach a third of the brightest."""
+    inked = picture >= picture.max() / 3
+    columns, rows = inked.any(0), inked.any(1)
+    first = jnp.stack([columns.argmax(), rows.argmax()])
+    last = jnp.stack([len(line) - 1 - line[::-1].argmax() for line in (columns, rows)])
+    return (first + last) / 2, last - first + 1.0
