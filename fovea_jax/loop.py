@@ -2,16 +2,22 @@
 
 from collections.abc import Callable
 from functools import partial
+from numbers import Integral
 from typing import Any, NamedTuple, Protocol
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from fovea_jax.devices import varying_like
+from fovea_jax.errors import FoveaError
 from fovea_jax.geometry import centre
+from fovea_jax.image import as_image
 from fovea_jax.sensors.base import Glimpse, Sensor
-from fovea_jax.task import Decision, Task
+from fovea_jax.task import Decision, Task, known_value
+
+UNASKED = 0.0  # In place of a zoom: the task's first zoom holds.
 
 
 class Agent(Protocol):
@@ -38,6 +44,9 @@ class Carry(NamedTuple):
     gaze: Float[Array, "2"]
     state: Any
     stopped: Bool[Array, ""]
+    zoom: Float[Array, ""]
+    """The zoom that the agent has asked for, or `UNASKED`."""
+    task: Task
 
 
 class Look(NamedTuple):
@@ -45,6 +54,7 @@ class Look(NamedTuple):
 
     gaze: Float[Array, "*looks 2"]
     decision: Decision
+    zoom: Float[Array, "*looks"] | None = None
 
 
 Keep = Callable[[Glimpse, Decision], Any]
@@ -52,13 +62,26 @@ Keep = Callable[[Glimpse, Decision], Any]
 
 def keep_decision(glimpse: Glimpse, decision: Decision) -> Look:
     """Keep the gaze and the decision, but not its maps, which grow with the scene."""
-    return Look(glimpse.gaze, decision._replace(maps=None))
+    return Look(glimpse.gaze, decision._replace(maps=None), glimpse.zoom)
 
 
 def begin(key: PRNGKeyArray, agent: Agent, task: Task) -> Carry:
     """A search that has yet to take its first look, at the scene's centre."""
     init_key, key = jax.random.split(key)
-    return Carry(key, jnp.int32(0), centre(task.size), agent.init(init_key, task), jnp.bool_(False))
+    state, unasked = agent.init(init_key, task), jnp.float32(UNASKED)
+    return Carry(key, jnp.int32(0), centre(task.size), state, jnp.bool_(False), unasked, task)
+
+
+def uses_zoom(sensor: Any, task: Task) -> bool:
+    """Whether looks are taken at a zoom. Plain looks are quicker, where they will do."""
+    return getattr(sensor, "zooms", False) and task.needs_zoom(sensor.fovea)
+
+
+def _take_look(sensor: Any, scene: Any, carry: Carry) -> Glimpse:
+    if not uses_zoom(sensor, carry.task):
+        return sensor.look(scene, carry.gaze)
+    zoom = jnp.where(carry.zoom == UNASKED, carry.task.first_zoom(sensor.fovea), carry.zoom)
+    return sensor.look(scene, carry.gaze, zoom)
 
 
 def advance(
@@ -78,11 +101,12 @@ def advance(
     """
 
     def look(carry: Carry, _: None) -> tuple[Carry, Any]:
-        glimpse = sensor.look(scene, carry.gaze)
+        glimpse = _take_look(sensor, scene, carry)
         key = jax.random.fold_in(carry.key, carry.looks)
         state, decision = agent.step(key, carry.state, glimpse)
         stopped = carry.stopped | decision.stop
-        after = Carry(carry.key, carry.looks + 1, decision.gaze, state, stopped)
+        zoom = carry.zoom if decision.zoom is None else jnp.float32(decision.zoom)
+        after = Carry(carry.key, carry.looks + 1, decision.gaze, state, stopped, zoom, carry.task)
         return after, keep(glimpse, decision)
 
     carry = varying_like(carry, (sensor, agent, scene, carry))
@@ -94,7 +118,7 @@ def search(
     key: PRNGKeyArray,
     sensor: Sensor,
     agent: Agent,
-    image: Float[Array, "height width channels"],
+    image: Any,
     task: Task | None = None,
     *,
     saccades: int,
@@ -105,16 +129,23 @@ def search(
 
     With `stop`, the row in which the agent says stop is repeated to the end.
     """
+    if not isinstance(saccades, Integral) or saccades < 0:
+        raise FoveaError(f"saccades must be a whole number, 0 or more, not {saccades!r}.")
+    image = jnp.asarray(as_image(image))
     task = Task.of(image) if task is None else task
     scene, carry = sensor.prepare(image, task.size), begin(key, agent, task)
-    run = partial(advance, sensor, agent, scene, keep=lambda g, d: (d.stop, keep(g, d)))
+    run = partial(advance, sensor, agent, scene, keep=lambda g, d: (d.stop, g.gaze, keep(g, d)))
     if saccades and getattr(agent, "answers_before_planning", False):
         # Outside the scan, the compiler drops a last plan that `keep` does not ask for.
         carry, early = run(carry, looks=saccades)
         _, last = run(carry, looks=1)
-        stops, trace = jax.tree.map(lambda *parts: jnp.concatenate(parts), early, last)
+        stops, gazes, trace = jax.tree.map(lambda *parts: jnp.concatenate(parts), early, last)
     else:
-        _, (stops, trace) = run(carry, looks=saccades + 1)
+        _, (stops, gazes, trace) = run(carry, looks=saccades + 1)
+    if (gazes := known_value(gazes)) is not None and not np.isfinite(gazes).all():
+        raise FoveaError(
+            "The agent chose a gaze that is not a number. Check its policy and weights."
+        )
     if not stop:
         return trace
     rows = jnp.minimum(jnp.arange(saccades + 1), stops.at[-1].set(True).argmax())

@@ -2,11 +2,38 @@
 
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import struct
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
+from fovea_jax.errors import FoveaError
+
 NO_CUE = -1
+TARGET_SIZES = (8, 16384)  # The least and the greatest that can be asked for, in pixels.
+LEAST_ZOOM = 0.5  # Enlarging a picture further shows nothing more.
+SIZES_IN_ONE_LOOK = 1.8  # The ratio of the largest target to the smallest that one zoom serves.
+
+
+def checked_target_size(size: Any) -> tuple[float, float] | None:
+    """One size, or the least and the greatest, as a pair. None stays None."""
+    if size is None:
+        return None
+    sizes, (low, high) = np.ravel(size), TARGET_SIZES
+    numbers = len(sizes) in (1, 2) and sizes.dtype.kind in "iuf"
+    if not (numbers and low <= sizes[0] <= sizes[-1] <= high):
+        raise FoveaError(
+            f"A target size is one number of pixels from {low} to {high:,}, or two with the "
+            f"smaller first, not {size!r}."
+        )
+    return float(sizes[0]), float(sizes[-1])
+
+
+def known_value(value: Any) -> np.ndarray | None:
+    """An array's value, so that it can be checked; or None while it is being traced."""
+    traced = any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(value))  # pyright: ignore[reportAttributeAccessIssue]
+    return None if traced else np.asarray(value)
 
 
 class Task(struct.PyTreeNode):
@@ -22,6 +49,8 @@ class Task(struct.PyTreeNode):
     """Whether to find every target, rather than the one."""
     truth: Float[Array, "2"] | None = None
     """The target's position. Only the oracle control is handed it."""
+    target_size: tuple[float, float] | None = struct.field(pytree_node=False, default=None)
+    """The least and the greatest size of a target, if known. An MNIST digit's size is 28."""
 
     @classmethod
     def of(
@@ -31,11 +60,53 @@ class Task(struct.PyTreeNode):
         size: Int[ArrayLike, "2"] | None = None,
         cue: Int[ArrayLike, ""] = NO_CUE,
         many: Bool[ArrayLike, ""] = False,
+        target_size: float | tuple[float, float] | None = None,
     ) -> "Task":
         """The task of searching an image, of which only `size` counts if it was padded."""
-        height, width, _ = jnp.shape(image)
-        size = jnp.asarray((width, height) if size is None else size, jnp.int32)
-        return cls(size, (width, height), jnp.asarray(cue, jnp.int32), jnp.asarray(many, bool))
+        shape = np.shape(image)
+        if len(shape) not in (2, 3) or not all(shape):
+            raise FoveaError(f"An image is shaped (height, width, channels), not {shape}.")
+        canvas = shape[1], shape[0]
+        size = canvas if size is None else size
+        _check_size(known_value(size), canvas)
+        _check_cue(known_value(cue))
+        return cls(
+            jnp.asarray(size, jnp.int32),
+            canvas,
+            jnp.asarray(cue, jnp.int32),
+            jnp.asarray(many, bool),
+            target_size=checked_target_size(target_size),
+        )
+
+    def first_zoom(self, fovea: int) -> float:
+        """The zoom of the first look: 1, or the one that suits the smallest targets asked for."""
+        if self.target_size is None:
+            return 1.0
+        least, greatest = self.target_size
+        return max(min(greatest, SIZES_IN_ONE_LOOK * least) / fovea, LEAST_ZOOM)
+
+    def needs_zoom(self, fovea: int) -> bool:
+        """Whether targets may be of any size but the fovea's own."""
+        return self.target_size != (fovea, fovea)
+
+
+def _check_size(size: np.ndarray | None, canvas: tuple[int, int]) -> None:
+    if size is None:
+        return
+    if (
+        size.shape != (2,)
+        or size.dtype.kind not in "iuf"
+        or not ((size >= 1) & (size <= canvas)).all()
+    ):
+        raise FoveaError(f"size must be a (width, height) within {canvas}, not {size.tolist()}.")
+
+
+def _check_cue(cue: np.ndarray | None) -> None:
+    if cue is not None and (cue.shape or cue.dtype.kind not in "iu" or cue < NO_CUE):
+        raise FoveaError(
+            f"A cue is the number of a class, or {NO_CUE} for any, not {cue.tolist()!r}. "
+            "model.class_number(name) gives it."
+        )
 
 
 class Map(NamedTuple):
@@ -52,6 +123,8 @@ class Reports(NamedTuple):
     """-1 in unused rows."""
     positions: Float[Array, "*looks rows 2"]
     confidences: Float[Array, "*looks rows"]
+    extents: Float[Array, "*looks rows 2"] | None = None
+    """The width and height of each target, from agents that estimate them."""
 
 
 class Decision(NamedTuple):
@@ -71,3 +144,7 @@ class Decision(NamedTuple):
     """The agent's own arrays, of a size that does not grow with the scene."""
     maps: dict[str, Map] | None = None
     """`gaze`, from a policy that works from a map; `belief`, from an agent that keeps one."""
+    zoom: Float[Array, "*looks"] | None = None
+    """Of the next look. None keeps the zoom as it is."""
+    extent: Float[Array, "*looks 2"] | None = None
+    """The estimate of the target's width and height."""

@@ -10,8 +10,8 @@ import pytest
 import fovea_jax as fj
 from fovea_jax.evaluation.batches import run_batch
 from fovea_jax.evaluation.outcomes import Request, Trials
+from fovea_jax.models.belief.losses import placement_loss
 from fovea_jax.models.belief.networks import Whitening
-from fovea_jax.models.belief.training import placement_loss
 from fovea_jax.models.belief.views import LogPolarView, SquareView
 
 VIEW = LogPolarView(fj.RetinaConfig(), 28)
@@ -88,7 +88,7 @@ def test_each_target_is_reported_once():
         evidence((45, 47), [(44, 48, 9)], label=3, offset=(-1, 1)),
         evidence((20, 100)),
     ]
-    labels, positions, _ = belief_after(*looks, many=True).reports
+    labels, positions, *_ = belief_after(*looks, many=True).reports
     np.testing.assert_array_equal(labels[labels >= 0], [3, 3])
     np.testing.assert_allclose(positions[labels >= 0], [(44, 48), (90, 90)], atol=0.1)
 

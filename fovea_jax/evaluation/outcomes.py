@@ -4,17 +4,19 @@ from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
+from flax import struct
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from fovea_jax.sensors.base import Glimpse
 from fovea_jax.task import NO_CUE, Decision, Reports
 
 
-class Request(NamedTuple):
+class Request(struct.PyTreeNode):
     """What is asked in every trial of a batch."""
 
     cue: Int[ArrayLike, ""] = NO_CUE
     many: Bool[ArrayLike, ""] = False
+    target_size: tuple[float, float] | None = struct.field(pytree_node=False, default=None)
 
 
 class Trials(NamedTuple):
@@ -35,6 +37,10 @@ class Answer(NamedTuple):
     """Of that label, supposing that there is a target."""
     presence: Float[Array, "..."]
     position: Float[Array, "... 2"]
+    extent: Float[Array, "... 2"] | None = None
+    """The target's width and height, from agents that estimate them."""
+    zoom: Float[Array, "..."] | None = None
+    """Of the look, if it was taken at a zoom."""
 
 
 class Outcome(NamedTuple):
@@ -48,6 +54,8 @@ class Outcome(NamedTuple):
     """Only the first `saccades + 1` gazes count."""
     true_labels: Int[Array, "trials targets"]
     true_positions: Float[Array, "trials targets 2"]
+    zooms: Float[Array, "trials looks"] | None = None
+    """The zoom at each gaze of the scanpath, if the looks were taken at a zoom."""
 
 
 class Kept(NamedTuple):
@@ -61,5 +69,7 @@ def keep_answer(glimpse: Glimpse, decision: Decision) -> Kept:
     """Reduce a decision to that."""
     label, probability = decision.probabilities.argmax(), decision.probabilities.max()
     presence = jnp.asarray(decision.presence, probability.dtype)
-    answer = Answer(glimpse.gaze, label, probability, presence, decision.position)
+    answer = Answer(
+        glimpse.gaze, label, probability, presence, decision.position, decision.extent, glimpse.zoom
+    )
     return Kept(answer, decision.reports)

@@ -6,25 +6,40 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array
 
 from fovea_jax.evaluation.outcomes import Kept, Outcome, Trials, keep_answer
-from fovea_jax.loop import Carry, advance, begin
+from fovea_jax.loop import Carry, advance, begin, uses_zoom
 from fovea_jax.models.model import Model
+from fovea_jax.task import Task
 
 PIXELS_PER_SACCADE = 2500
 SACCADES_PER_REPORT = 4  # A crowded scene earns more than its size alone would get.
+SACCADES_PER_OCTAVE = 2
+SMALLEST_SCENE = 16  # In pixels. A scene has an octave of sizes for each doubling from this.
 
 
 class _Queue(NamedTuple):
     carries: Carry
     kept: Kept
     scanpaths: Array
+    zooms: Array
 
 
 def saccade_budget(width: Any, height: Any) -> Any:
     """The saccades allowed to a search that stops by itself: 12 at 128 x 128."""
     return 6 + width * height // PIXELS_PER_SACCADE
+
+
+def _budget(model: Model, task: Task, width: Any, height: Any, arrays: Any) -> Any:
+    """The same for a search at any zoom. `arrays` is NumPy for the canvas, or else JAX's NumPy."""
+    if not uses_zoom(model.sensor, task):
+        return saccade_budget(width, height)
+    zoom = task.first_zoom(model.sensor.fovea)
+    octaves = arrays.log2(arrays.maximum(arrays.maximum(width, height) / SMALLEST_SCENE, 1))
+    budget = saccade_budget(width / zoom, height / zoom) + SACCADES_PER_OCTAVE * octaves
+    return arrays.floor(budget).astype(int)
 
 
 def until_stop(model: Model, set_up: Callable, trials: Trials, *, lanes: int) -> Outcome:
@@ -37,7 +52,7 @@ def until_stop(model: Model, set_up: Callable, trials: Trials, *, lanes: int) ->
         return scene, begin(key, model.agent, task), task, display.labels, display.positions
 
     scenes, carries, tasks, *truth = jax.lax.map(start, trials, batch_size=lanes)
-    budgets = saccade_budget(*tasks.size.T)
+    budgets = _budget(model, tasks, *tasks.size.T, jnp)
 
     def take(tree: Any, rows: Any) -> Any:
         return jax.tree.map(lambda leaf: leaf[rows], tree) if count > 1 else tree
@@ -58,14 +73,19 @@ def until_stop(model: Model, set_up: Callable, trials: Trials, *, lanes: int) ->
         after, kept = new = one_look(queue.carries, rows)
         gazes = kept.answers.gaze[:, 0]
         scanpaths = queue.scanpaths.at[rows, after.looks - 1].set(gazes, mode="drop")
+        zooms = queue.zooms
+        if kept.answers.zoom is not None:
+            zooms = zooms.at[rows, after.looks - 1].set(kept.answers.zoom[:, 0], mode="drop")
         if count > 1:
             new = jax.tree.map(lambda a, b: a.at[rows].set(b, mode="drop"), queue[:2], new)
-        return _Queue(new[0], new[1], scanpaths)
+        return _Queue(new[0], new[1], scanpaths, zooms)
 
     _, shapes = jax.eval_shape(one_look, carries, jnp.arange(count))
     rows = 0 if shapes.reports is None else shapes.reports.labels.shape[-1]
-    most = max(saccade_budget(*tasks.canvas), SACCADES_PER_REPORT * rows)
-    first = _Queue(carries, jax.tree.map(jnp.zeros_like, shapes), jnp.zeros((count, most + 1, 2)))
-    carries, kept, scanpaths = jax.lax.while_loop(lambda q: waiting(q).any(), serve, first)
+    most = max(int(_budget(model, tasks, *tasks.canvas, np)), SACCADES_PER_REPORT * rows)
+    paths = jnp.zeros((count, most + 1, 2)), jnp.ones((count, most + 1))
+    first = _Queue(carries, jax.tree.map(jnp.zeros_like, shapes), *paths)
+    carries, kept, scanpaths, zooms = jax.lax.while_loop(lambda q: waiting(q).any(), serve, first)
     last = jax.tree.map(lambda leaf: leaf[:, 0], kept.reports)
-    return Outcome(kept.answers, last, carries.looks - 1, scanpaths, *truth)
+    zooms = None if kept.answers.zoom is None else zooms
+    return Outcome(kept.answers, last, carries.looks - 1, scanpaths, *truth, zooms)

@@ -15,7 +15,8 @@ from fovea_jax.stimuli.base import Display, Source
 from fovea_jax.task import Decision
 from fovea_jax.wrappers.lesions import intact
 
-LARGEST_RECONSTRUCTION = 512  # In larger scenes, only the surroundings of the gaze are drawn.
+# In larger scenes, or at a zoom, only this many samples about the gaze are drawn.
+LARGEST_RECONSTRUCTION, SURROUNDINGS = 512, 128
 
 
 class Trial(NamedTuple):
@@ -66,14 +67,19 @@ def sensor_view(model: Model, glimpse: Glimpse, size: tuple[int, int]) -> np.nda
     """A glimpse's features as an image, if they can be shown as one."""
     sensor = intact(model.sensor)
     if isinstance(sensor, Retina):
-        if max(size) > LARGEST_RECONSTRUCTION:
-            glimpse, size = glimpse._replace(gaze=jnp.full(2, 64.0)), (128, 128)
+        is_zoomed = glimpse.zoom is not None and glimpse.zoom != 1
+        if is_zoomed or max(size) > LARGEST_RECONSTRUCTION:
+            glimpse, size = (
+                glimpse._replace(gaze=jnp.full(2, SURROUNDINGS / 2)),
+                (SURROUNDINGS,) * 2,
+            )
+        glimpse = glimpse._replace(zoom=None)
         return np.asarray(_reconstruction(sensor, glimpse, size))
     features = np.asarray(glimpse.features)
     if features.ndim != 3 or features.shape[2] not in (1, 3):
         return None
     # Beside a fovea, samples are differences from the fill.
-    return features + 0.5 * (glimpse.fovea is not None)
+    return features if glimpse.fovea is None else features + 0.5
 
 
 def answer_text(model: Model, decision: Decision) -> str:

@@ -14,10 +14,16 @@ class Glimpse(NamedTuple):
     """Full-resolution pixels about the gaze, if the sensor has a fovea."""
     features: Float[Array, "..."]
     """The wide, coarse view."""
+    zoom: Float[Array, ""] | None = None
+    """The scene's pixels for each of the fovea's, if the look was taken at a zoom."""
 
 
 class Sensor(Protocol):
-    """A pytree that prepares an image once, then gives a glimpse for any gaze."""
+    """A pytree that prepares an image once, then gives a glimpse for any gaze.
+
+    One that can zoom has a true attribute `zooms`, the side of its fovea as `fovea`, and a third
+    argument to `look`. A look at zoom 2 is like a plain look at a picture of half the size.
+    """
 
     def prepare(
         self, image: Float[Array, "height width channels"], size: Int[Array, "2"] | None = None

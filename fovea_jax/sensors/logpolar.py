@@ -62,7 +62,7 @@ class LogPolarSensor(struct.PyTreeNode):
         config, (height, width, channels) = self.config, image.shape
         zoom = max(width, height) / config.image_side if config.image_side else 1
         widest = max(_footprints(config)[-1] * zoom, 1) if config.antialias else 1
-        levels, fill = build_scene(
+        levels, fill, _ = build_scene(
             image, size, depth=math.ceil(math.log2(widest)) + 1, fill=self.fill
         )
         layout, first = [], 0

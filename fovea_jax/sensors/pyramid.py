@@ -1,8 +1,10 @@
-"""A scene is an image's Lanczos pyramid, built once; glimpses read small windows of it."""
+"""A scene is an image's Lanczos pyramid, built once; glimpses read small windows of it.
 
-import functools
-from collections.abc import Callable
-from typing import Any, NamedTuple
+Sample i of level L lies at pixel 2^L x (i - margin(L)).
+"""
+
+import math
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -10,11 +12,21 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from fovea_jax.config import Fill
+from fovea_jax.packing import side_by_side
+from fovea_jax.resampling import lanczos
 
-LOBES = 4  # Of the kernel that shifts a window by part of a sample.
-MAX_PHASES = 32  # Very coarse levels shift in steps of 1/32 of a sample.
 MARGIN = 6  # Lobes of the halving kernel, and so the samples that spill past each border.
 BLOCK = 128  # Halving by a matrix is fastest, and doing it by blocks keeps the cost linear.
+SMALLEST_VIEW = 8  # At the greatest zoom, the whole image spans this many of the fovea's pixels.
+
+
+class Atlas(NamedTuple):
+    """Every level in one array, so that a look can choose its level while it runs."""
+
+    planes: Float[Array, "channels height width"]
+    corners: Int[Array, "levels 2"]
+    """The (x, y) at which each level begins."""
+    sizes: Int[Array, "levels 2"]
 
 
 class Scene(NamedTuple):
@@ -22,6 +34,8 @@ class Scene(NamedTuple):
 
     levels: tuple[Float[Array, "channels _ _"], ...]
     fill: Float[Array, " channels"]
+    atlas: Atlas | None = None
+    """For looks at a zoom. Under `jit`, whichever of the two forms goes unused is never built."""
 
 
 def margin(level: int) -> int:
@@ -29,13 +43,12 @@ def margin(level: int) -> int:
     return MARGIN if level else 0
 
 
-def lanczos(distance: np.ndarray, lobes: int) -> np.ndarray:
-    """The interpolation kernel, before it is scaled to sum to one."""
-    return np.sinc(distance) * np.sinc(distance / lobes) * (abs(distance) < lobes)
-
-
 def _halve(array: Array, level: int, axis: int) -> Array:
-    """Blur and decimate one of the last two axes of `level`."""
+    """Blur and decimate one of the last two axes of `level`, by a product with Lanczos weights.
+
+    A long axis is cut into overlapping blocks that share one matrix. In the layouts, c is the
+    channel, h and w the axes, b the block, and k the samples that are kept.
+    """
     length = array.shape[axis]
     kept = (length - 2 * margin(level) + 1) // 2 + 2 * MARGIN
     first = margin(level) - 2 * MARGIN
@@ -62,8 +75,12 @@ def build_scene(
     *,
     depth: int,
     fill: Fill,
+    zooms: bool = False,
 ) -> Scene:
-    """Build `depth` levels. Pixels beyond `size`, the true (width, height), count as outside."""
+    """Build `depth` levels. Pixels beyond `size`, the true (width, height), count as outside.
+
+    With `zooms`, the atlas also holds the further levels that the greatest zoom needs.
+    """
     height, width, channels = image.shape
     planes = jnp.moveaxis(image, -1, 0)
     size = jnp.array([width, height]) if size is None else size
@@ -73,73 +90,16 @@ def build_scene(
     else:
         outside = jnp.full(channels, fill, image.dtype)
     levels = [jnp.where(inside, planes - outside[:, None, None], 0)]
-    for level in range(depth - 1):
+    octaves = max(math.ceil(math.log2(max(width, height) / SMALLEST_VIEW)), 0) if zooms else 0
+    for level in range(depth + octaves - 1):
         levels.append(_halve(_halve(levels[-1], level, 2), level, 1))
-    return Scene(tuple(levels), outside)
+    return Scene(tuple(levels[:depth]), outside, _atlas(levels) if zooms else None)
 
 
-@functools.cache
-def _shifts(side: int, span: int, phases: int) -> Float[np.ndarray, "phases lags span"]:
-    """For each sub-sample phase, the rows that interpolate at every place in or near a cut."""
-    lag = np.arange(span) - np.arange(-side - LOBES, span + side + LOBES)[:, None]
-    phase = np.arange(phases)[:, None, None] / phases
-    total = lanczos(np.arange(-LOBES, LOBES + 1) - phase, LOBES).sum(-1, keepdims=True)
-    return (lanczos(lag - phase, LOBES) / total).round(7).astype(np.float32)
-
-
-def _resampler(gaze: Array, level: int, side: int, length: int) -> tuple[Array, Array]:
-    """Where to cut one axis, and the matrix that takes the cut to `side` samples about the gaze.
-
-    The matrix also supplies the zeros beyond a border, so levels need no padding.
-    """
-    phases = min(2**level, MAX_PHASES)
-    whole, phase = divmod(jnp.round(gaze * (phases / 2**level)).astype(int), phases)
-    first = whole + MARGIN - side // 2
-    span = min(side + 2 * LOBES, length)
-    start = jnp.clip(first - LOBES, 0, length - span)
-    row = jnp.maximum(first - start + side + LOBES, 0)
-    table = _shifts(side, span, phases)
-    return start, jax.lax.dynamic_slice(table, (phase, row, 0), (1, side, span))[0]
-
-
-def _pixels(planes: Array, gaze: Array, side: int) -> Float[Array, "channels side side"]:
-    """The finest level needs no resampling, only zeros beyond its borders."""
-    channels, height, width = planes.shape
-    x, y = jnp.round(gaze).astype(int)[:, None] + np.arange(side) - side // 2
-    inside = ((y >= 0) & (y < height))[:, None] & (x >= 0) & (x < width)
-    places = y.clip(0, height - 1)[:, None] * width + x.clip(0, width - 1)
-    places += height * width * np.arange(channels)[:, None, None]
-    pixels = planes.ravel().at[places].get(mode="promise_in_bounds", wrap_negative_indices=False)
-    return jnp.where(inside, pixels, 0)
-
-
-def read_window(
-    scene: Scene,
-    gaze: Float[Array, "2"],
-    *,
-    level: int,
-    side: int,
-    mix: Callable[[Any], Array] = lambda rows: rows,
-) -> Float[Array, "channels _ _"]:
-    """A square of one level, less the fill, with sample `side // 2` on a whole-pixel gaze.
-
-    `mix` is a linear map of the rows. It is applied to the columns too, at almost no cost.
-    """
-    planes = scene.levels[level]
-    if not level:
-        mixed = _pixels(planes, gaze, side) @ mix(np.eye(side, dtype=planes.dtype)).T
-        return mix(mixed.swapaxes(0, 1)).swapaxes(0, 1)
-    left, across = _resampler(gaze[0], level, side, planes.shape[2])
-    top, down = _resampler(gaze[1], level, side, planes.shape[1])
-    cut = jax.lax.dynamic_slice(
-        planes, (0, top, left), (len(planes), down.shape[1], across.shape[1])
-    )
-    # `einsum` would choose an order that needs a transposed copy.
-    return jnp.tensordot(mix(down), jnp.tensordot(cut, mix(across), (2, 1)), (1, 1)).swapaxes(0, 1)
-
-
-def read_fovea(
-    scene: Scene, gaze: Float[Array, "2"], *, side: int
-) -> Float[Array, "side side channels"]:
-    """The pixels about a whole-pixel gaze."""
-    return jnp.moveaxis(_pixels(scene.levels[0], gaze, side), 0, -1) + scene.fill
+def _atlas(levels: list[Array]) -> Atlas:
+    sizes = np.array([(level.shape[2], level.shape[1]) for level in levels])
+    corners, (width, height) = side_by_side(sizes)
+    planes = jnp.zeros((len(levels[0]), height, width), levels[0].dtype)
+    for level, (x, y) in zip(levels, corners, strict=True):
+        planes = jax.lax.dynamic_update_slice(planes, level, (0, int(y), int(x)))
+    return Atlas(planes, jnp.asarray(corners), jnp.asarray(sizes))

@@ -1,120 +1,77 @@
-"""The fovea and the log-polar log-Gabor retina."""
+"""The fovea and the log-polar log-Gabor retina.
 
-import functools
-from typing import Any
+A feature is the product of one filter with the window of the pyramid that the filter's ring reads.
+"""
+
+from typing import ClassVar
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from flax import struct
 from jaxtyping import Array, Float, Int
 
 from fovea_jax.config import Fill, RetinaConfig
-from fovea_jax.geometry import site_azimuths, site_offsets
+from fovea_jax.geometry import as_position, site_azimuths
+from fovea_jax.image import as_image
 from fovea_jax.sensors.base import Glimpse
 from fovea_jax.sensors.filters import ring_filters, ring_window
-from fovea_jax.sensors.pyramid import Scene, build_scene, read_fovea, read_window
+from fovea_jax.sensors.folding import FoldedWeights, folded_features, folded_weights
+from fovea_jax.sensors.pyramid import Scene, build_scene
+from fovea_jax.sensors.windows import read_fovea, read_window, whole_pixel
 
-RIDGE = 2e-4
-PARITIES = ((0, 0), (0, 1), (1, 0), (1, 1))  # Along y and along x; 1 is odd.
+RIDGE = 2e-4  # Of `reconstruct`, next to rings whose weights have unit norm.
 
 
 class Retina(struct.PyTreeNode):
-    """A sensor whose features are shaped (rings, azimuths, orientations, phases, channels).
+    """A sensor whose features are shaped (rings, azimuths, orientations, phases, channels)."""
 
-    Every filter mirrors one in the first quadrant. So each window is split into four parts, even
-    or odd along each axis, which quarters the weights and the arithmetic.
-    """
-
-    weights: tuple[tuple[Float[Array, "filters _"], ...], ...]
-    """For each ring, the first quadrant's weights on each of the four parts."""
+    weights: FoldedWeights
     config: RetinaConfig = struct.field(pytree_node=False)
     fovea: int = struct.field(pytree_node=False)
     fill: Fill = struct.field(pytree_node=False)
+    zooms: bool = struct.field(pytree_node=False, default=False)
+    constants: ClassVar = ("weights",)
 
     def prepare(
         self, image: Float[Array, "height width channels"], size: Int[Array, "2"] | None = None
     ) -> Scene:
         """Build the pyramid."""
-        depth = ring_window(self.config, self.config.rings - 1).level + 1
-        return build_scene(image, size, depth=depth, fill=self.fill)
+        image, depth = (
+            as_image(image, strict=False),
+            ring_window(self.config, self.config.rings - 1).level + 1,
+        )
+        return build_scene(image, size, depth=depth, fill=self.fill, zooms=self.zooms)
 
-    def look(self, scene: Scene, gaze: Float[Array, "2"]) -> Glimpse:
-        """Take a glimpse at the whole pixel nearest to `gaze`."""
-        gaze = jnp.round(gaze)
-        return Glimpse(gaze, read_fovea(scene, gaze, side=self.fovea), self._encode(scene, gaze))
+    def look(
+        self, scene: Scene, gaze: Float[Array, "2"], zoom: Float[Array, ""] | None = None
+    ) -> Glimpse:
+        """Take a glimpse at the whole pixel nearest to `gaze`.
 
-    def _encode(self, scene: Scene, gaze: Array) -> Array:
-        config, channels = self.config, len(scene.fill)
-        windows = [ring_window(config, ring) for ring in range(config.rings)]
-        folded = {
-            level: read_window(scene, gaze, level=level, side=side, mix=_fold).reshape(
-                channels, 2, side // 2 + 1, 2, -1
-            )
-            for level, side in dict(sorted(windows)).items()
-        }
-        products = [[] for _ in PARITIES]
-        for (level, side), weights in zip(windows, self.weights, strict=True):
-            inner = -(side // 2 + 1)
-            for (y, x), matrix, kept in zip(PARITIES, weights, products, strict=True):
-                part = folded[level][:, y, inner:, x, inner:].reshape(channels, -1)
-                kept.append(jnp.tensordot(matrix, part, (1, 1)))
-        a, b, c, d = (jnp.concatenate(kept) for kept in products)
-        mirrored = jnp.concatenate([a + b + c + d, a - b + c - d, a + b - c - d, a - b - c + d])
-        places, signs = _unfolding(config)
-        return mirrored[places] * signs[..., None]
+        Its gradient with respect to the gaze is that of a glimpse interpolated between pixels.
+        """
+        gaze = whole_pixel(as_position(gaze))
+        features = folded_features(self.config, self.weights, scene, gaze, zoom)
+        return Glimpse(gaze, read_fovea(scene, gaze, zoom, side=self.fovea), features, zoom)
 
 
-def _fold(rows: Any) -> Any:
-    """The sums of each row and its mirror image, up to the middle one, then their differences."""
-    count = len(rows) // 2 + 1
-    near, far = rows[:count], rows[::-1][:count]
-    return rows.__array_namespace__().concat([near + far, near - far])
-
-
-def _quadrant(config: RetinaConfig, ring: int) -> tuple[np.ndarray, np.ndarray]:
-    """The azimuths to which a ring's sites mirror in the first quadrant, and each site's own."""
-    folded = np.pi / 2 - abs(site_azimuths(config)[ring] % np.pi - np.pi / 2)
-    _, first, own = np.unique(folded.round(6), return_index=True, return_inverse=True)
-    return folded[first], own
-
-
-@functools.lru_cache(maxsize=4)
-def _unfolding(config: RetinaConfig) -> tuple[np.ndarray, np.ndarray]:
-    """Each feature's place among the first quadrant's filters in four mirrors, and its sign."""
-    quadrants = [_quadrant(config, ring) for ring in range(config.rings)]
-    firsts = np.cumsum([0, *(len(azimuths) for azimuths, _ in quadrants)])
-    sites = firsts[:-1, None] + np.array([own for _, own in quadrants])
-    x, y = np.moveaxis(site_offsets(config) < -1e-6, -1, 0)
-    # One mirror reverses the order of the orientations, and the direction of all but the first.
-    once, turns = (x ^ y)[..., None], np.arange(config.orientations)
-    filters = ((2 * y + x) * firsts[-1] + sites)[..., None] * len(turns)
-    filters = filters + np.where(once, -turns % len(turns), turns)
-    odd = np.arange(config.phases)
-    signs = np.where((once & (turns > 0))[..., None], 1 - 2 * odd, 1).astype(np.float32)
-    return filters[..., None] * config.phases + odd, signs
-
-
-@functools.lru_cache(maxsize=4)
-def _folded_weights(config: RetinaConfig) -> tuple[tuple[np.ndarray, ...], ...]:
-    weights = []
-    for ring in range(config.rings):
-        filters = ring_filters(config, ring, _quadrant(config, ring)[0])
-        side = filters.shape[-1]
-        filters, half = filters.reshape(-1, side, side).T / 4, side // 2 + 1
-        filters[half - 1] /= 2  # The middle column and row are in both halves.
-        filters[:, half - 1] /= 2
-        folded = _fold(_fold(filters).swapaxes(0, 1)).reshape(2, half, 2, half, -1)
-        weights.append(tuple(folded[y, :, x].reshape(half**2, -1).T.copy() for y, x in PARITIES))
-    return tuple(weights)
+def plain_features(
+    config: RetinaConfig, scene: Scene, gaze: Float[Array, "2"]
+) -> Float[Array, "rings azimuths orientations phases channels"]:
+    """The retina's features, computed as they are defined. `Retina` is quicker."""
+    rings = []
+    for ring, azimuths in enumerate(site_azimuths(config)):
+        level, side = ring_window(config, ring)
+        window = read_window(scene, gaze, level=level, side=side)
+        rings.append(jnp.einsum("aopyx,cyx->aopc", ring_filters(config, ring, azimuths), window))
+    return jnp.stack(rings)
 
 
 def build_retina(
-    config: RetinaConfig | None = None, *, fovea: int = 28, fill: Fill = 0.5
+    config: RetinaConfig | None = None, *, fovea: int = 28, fill: Fill = 0.5, zooms: bool = False
 ) -> Retina:
-    """Build the filter bank; the default is the paper's."""
+    """Build the filter bank; the default is the paper's. With `zooms`, `look` takes a zoom."""
     config = config or RetinaConfig()
-    return Retina(jax.device_put(_folded_weights(config)), config, fovea, fill)
+    return Retina(jax.device_put(folded_weights(config)), config, fovea, fill, zooms)
 
 
 def reconstruct(
@@ -122,13 +79,15 @@ def reconstruct(
 ) -> Float[Array, "height width channels"]:
     """The faintest image of (width, height) `size` that gives these features, for pictures.
 
-    It is a ridge regression by conjugate gradients, on mid grey.
+    It is a ridge regression by conjugate gradients, on mid grey. A glimpse at a zoom gives the
+    picture as it was seen: smaller by that zoom.
     """
-    retina = retina.replace(fill=0.0)
+    retina = retina.replace(fill=0.0, zooms=False)
+    gaze = glimpse.gaze if glimpse.zoom is None else glimpse.gaze / glimpse.zoom
     gains = jnp.stack([1 / jnp.linalg.norm(jnp.stack(ring)) for ring in retina.weights])
 
     def encode(image: Array) -> Array:
-        features = retina.look(retina.prepare(image), glimpse.gaze).features
+        features = retina.look(retina.prepare(image), gaze).features
         return features * gains[:, None, None, None, None]
 
     blank = jnp.zeros((size[1], size[0], glimpse.features.shape[-1]))

@@ -1,26 +1,29 @@
 """Lesions: functions from sensor to sensor that blind part of the visual field.
 
-The blind part moves with the gaze, and shows the sensor's fill. The agent is not told of it.
+The blind part moves with the gaze, grows with the zoom, and shows the sensor's fill. The agent is
+not told of it.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, Literal
 
-import jax
 import jax.numpy as jnp
 from flax import struct
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from fovea_jax.errors import FoveaError
 from fovea_jax.geometry import pixel_grid
+from fovea_jax.part import Part
 from fovea_jax.sensors.base import Glimpse, Sensor
 from fovea_jax.sensors.pyramid import build_scene
+from fovea_jax.task import known_value
 
 Blind = Callable[[Array, Array, Any], Bool[Array, "height width"]]
 """`blind(x, y, extent)` says which offsets from the gaze, in pixels, cannot be seen."""
 
 
-class Lesioned(struct.PyTreeNode):
+class Lesioned(Part):
     """Any sensor, behind a mask. The scene is masked and prepared anew for each look."""
 
     sensor: Sensor
@@ -28,21 +31,38 @@ class Lesioned(struct.PyTreeNode):
     extent: Float[ArrayLike, "..."]
     """It is traced, so a new one needs no new compilation."""
 
+    @property
+    def zooms(self) -> bool:
+        """Whether the inner sensor does."""
+        return getattr(self.sensor, "zooms", False)
+
+    @property
+    def fovea(self) -> int:
+        """The side of the inner sensor's fovea."""
+        return intact(self.sensor).fovea
+
     def prepare(
         self, image: Float[Array, "height width channels"], size: Int[Array, "2"] | None = None
     ) -> tuple[Array, Array | None]:
         """Keep the image as it is."""
         return image, size
 
-    def look(self, scene: tuple[Array, Array | None], gaze: Float[Array, "2"]) -> Glimpse:
+    def look(
+        self,
+        scene: tuple[Array, Array | None],
+        gaze: Float[Array, "2"],
+        zoom: Float[Array, ""] | None = None,
+    ) -> Glimpse:
         """The inner sensor's glimpse of what is left."""
         (image, size), sensor = scene, self.sensor
+        look: Any = sensor.look if zoom is None else partial(sensor.look, zoom=zoom)  # pyright: ignore[reportCallIssue]
         # A sensor may round the gaze. Under jit, nothing else of this look is computed.
-        gaze = sensor.look(sensor.prepare(image, size), gaze).gaze
-        x, y = jnp.moveaxis(pixel_grid(*image.shape[1::-1]) - gaze, -1, 0)
+        gaze = look(sensor.prepare(image, size), gaze).gaze
+        offsets = pixel_grid(*image.shape[1::-1]) - gaze
+        x, y = jnp.moveaxis(offsets if zoom is None else offsets / zoom, -1, 0)
         fill = build_scene(image, size, depth=1, fill=getattr(intact(sensor), "fill", 0.5)).fill
         seen = jnp.where(self.blind(x, y, self.extent)[..., None], fill, image)
-        return sensor.look(sensor.prepare(seen, size), gaze)
+        return look(sensor.prepare(seen, size), gaze)
 
 
 def intact(sensor: Any) -> Any:
@@ -63,7 +83,7 @@ def _to_one_side(x: Array, y: Array, sign: Array) -> Array:
 
 
 def _radius(radius: Any) -> Any:
-    if not isinstance(radius, jax.core.Tracer) and not radius >= 0:  # pyright: ignore[reportAttributeAccessIssue]
+    if known_value(radius) is not None and not radius >= 0:
         raise FoveaError(f"A lesion's radius must be 0 or more pixels, not {radius}.")
     return jnp.float32(radius)
 

@@ -5,7 +5,7 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 
-from fovea_jax.config import FoveatedConfig, Share, StageConfig, Width, settings
+from fovea_jax.config import Fill, FoveatedConfig, Share, StageConfig, Width, settings
 
 
 @settings
@@ -26,6 +26,8 @@ class MemoryConfig:
     """Added to the log odds of each place that the fovea has read."""
     temperature: PositiveFloat = 1.0
     """Divides What's class logits."""
+    size_prior: PositiveFloat = 1.0
+    """With zoom, the prior of each octave of target size, next to that of the octave below."""
 
 
 @settings
@@ -48,6 +50,24 @@ class BeliefConfig(FoveatedConfig):
     """A stage for ink in clutter, in which both networks also meet plain backgrounds."""
     borders: StageConfig = field(default_factory=lambda: StageConfig(steps=0))
     """Then Where alone, with many targets against the borders of the plain backgrounds."""
+    zoom: bool = False
+    """Find targets of any size: each saccade also sets the zoom. The `varied` stage teaches it."""
+    varied: StageConfig = field(default_factory=lambda: StageConfig(steps=0))
+    """With `zoom`, a last stage for both networks, on targets of many sizes. Digits are also shown
+    on pages: in either ink, written and printed, among words, rules and photographs."""
+    varied_what: bool = True
+    """Without it, that stage trains Where alone."""
+    sheets: Annotated[int, Field(ge=1, le=50_000)] = 1500
+    """How many different pages are drawn for that stage."""
+    fonts: str = ""
+    """A folder of .ttf and .otf files to print them in. By default, matplotlib's own."""
+    photographs: tuple[str, ...] = ()
+    """Folders of photographs with no digits in them. Synthetic textures are always used."""
     memory: MemoryConfig = field(default_factory=MemoryConfig)
     confidence: Annotated[float, Field(gt=0, lt=1)] = 0.98
     """Stop once the doubt that more looks could remove is below 1 - confidence."""
+
+    @property
+    def fill(self) -> Fill:
+        """What the sensor sees outside the image."""
+        return "mean" if self.zoom else super().fill

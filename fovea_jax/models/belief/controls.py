@@ -36,7 +36,9 @@ def controlled(name: str, agent: BeliefAgent, spec: Spec[BeliefConfig]) -> Belie
     if name == "saliency":
         if not isinstance(agent.view, LogPolarView):
             raise FoveaError("The saliency control needs the log-polar retina.")
-        memory = MapMemory(replace(config.memory, support=0), len(spec.classes), config.fovea)
+        memory = MapMemory(
+            replace(config.memory, support=0), len(spec.classes), config.fovea, config.zoom
+        )
         return agent.replace(where=Saliency(agent.view.inner), memory=memory)
     spacing = config.fovea * 4 / 7
     in_disc = config.display.disc and not (config.backgrounds or config.has_table)

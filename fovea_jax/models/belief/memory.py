@@ -1,26 +1,54 @@
-"""The belief agent's memory: odds for the places not yet read, and for those that were."""
+"""The belief agent's memory: odds for the places not yet read, and for those that were.
 
+A look updates two things: the maps of unread places (`places.py`), one for each octave of size
+(`octaves.py`), and the list of candidates that the fovea has read (`candidates.py`). Reading the
+memory turns both into odds (`odds.py`), and those into an answer (`answers.py`) and the worth of
+each next look (`prospects.py`). Each of those files begins with its equations.
+"""
+
+import dataclasses
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+from flax import struct
 from jaxtyping import Array, Float, Int
 
+from fovea_jax.errors import FoveaError
 from fovea_jax.geometry import centre
-from fovea_jax.models.belief import candidates as read_places
-from fovea_jax.models.belief import places as unread_places
+from fovea_jax.models.belief import answers, candidates, places, prospects
 from fovea_jax.models.belief.config import MemoryConfig
 from fovea_jax.models.belief.evidence import Belief, Evidence, Memory, Prospects
+from fovea_jax.models.belief.octaves import (
+    BLOCK,
+    Octaves,
+    cell_side,
+    magnified,
+    octave_priors,
+    plan_octaves,
+)
+from fovea_jax.models.belief.odds import Odds, and_also, weigh
+from fovea_jax.part import Part
 from fovea_jax.stimuli.base import NO_LABEL
-from fovea_jax.task import Map, Reports, Task
+from fovea_jax.task import Map, Reports, Task, known_value
 
 RECENT_GAZES = 64
-READ_AREA = 0.25  # The share of the fovea's area that one reading speaks for.
-PERIPHERAL_GAIN = 0.03  # The worth of bringing a place into view, next to that of reading it.
-EXPLORATION_GAIN = 2.0  # The same for unseen ground, where a plain target would show at once.
-NOVELTY = 1.2  # Each centred look leaves exp(-NOVELTY) of what a place can still teach.
+SETTINGS = tuple(field.name for field in dataclasses.fields(MemoryConfig))
+
+
+def _unchecked_config(_: None, values: Any) -> MemoryConfig:
+    """JAX rebuilds a config from tracers and gradients, which its checks would refuse."""
+    config = object.__new__(MemoryConfig)
+    vars(config).update(zip(SETTINGS, values, strict=True))
+    return config
+
+
+jax.tree_util.register_pytree_with_keys(
+    MemoryConfig,
+    lambda config: ([(jax.tree_util.GetAttrKey(n), getattr(config, n)) for n in SETTINGS], None),
+    _unchecked_config,
+)
 
 
 class MapState(NamedTuple):
@@ -29,133 +57,143 @@ class MapState(NamedTuple):
     task: Task
     looks: Int[Array, ""]
     seen: Float[Array, "recent 2"]
-    places: unread_places.Places
-    candidates: read_places.Candidates
+    priors: Float[Array, " octaves"]
+    places: places.Places
+    candidates: candidates.Candidates
 
 
-def _for_share(odds: Array, share: Array | float) -> Array:
-    """The odds of a target that is also of the cued class, which has probability `share`."""
-    return share * odds / (1 + (1 - share) * odds)
-
-
-def _neighbourhood_sum(grid: Array) -> Array:
-    rows = jnp.pad(grid, 1)
-    rows = rows[:-2] + rows[1:-1] + rows[2:]
-    return rows[:, :-2] + rows[:, 1:-1] + rows[:, 2:]
-
-
-@dataclass(frozen=True)
-class MapMemory:
+class MapMemory(Part):
     """A probability map over the scene, and the class evidence at each place that was read.
 
-    With one target, places compete with each other and with "no target", which has even prior
-    odds. With `task.many`, each place is judged by itself.
+    "No target" has even prior odds. With `zooms`, there is a map for each octave of size.
     """
 
     config: MemoryConfig
-    classes: int
-    fovea: int
+    classes: int = struct.field(pytree_node=False)
+    fovea: int = struct.field(pytree_node=False)
+    zooms: bool = struct.field(pytree_node=False, default=False)
+
+    def _octaves(self, task: Task) -> Octaves:
+        return plan_octaves(task, self.fovea, zooms=self.zooms)
 
     def init(self, task: Task) -> MapState:
         """Every place is equally likely."""
+        if (cue := known_value(task.cue)) is not None and cue >= self.classes:
+            raise FoveaError(
+                f"The cue is class {cue}, but classes run from 0 to {self.classes - 1}."
+            )
+        octaves = self._octaves(task)
         return MapState(
             task,
             jnp.int32(0),
             jnp.tile(centre(task.size), (RECENT_GAZES, 1)),
-            unread_places.empty_places(task, self.config, self.fovea),
-            read_places.no_candidates(task, self.classes, self.fovea),
+            octave_priors(octaves, task, self.fovea, self.config.size_prior),
+            places.empty_places(task, octaves, self.fovea),
+            candidates.no_candidates(task, self.classes, self.fovea * octaves.zooms[0]),
         )
 
     def update(self, state: MapState, evidence: Evidence) -> MapState:
         """Take in one look."""
-        task, config, fovea = state.task, self.config, self.fovea
-        places = unread_places.update_places(state.places, evidence, task, config, fovea)
-        position = read_places.reading_position(evidence, task)
-        support = unread_places.support_at(places, position, config, fovea)
-        candidates = read_places.add_reading(state.candidates, evidence, position, support, fovea)
+        task, config, fovea, priors = state.task, self.config, self.fovea, state.priors
+        if evidence.zoom is None:  # The eye cannot zoom, so no other octave will ever be seen.
+            priors = jnp.zeros_like(priors).at[0].set(1)
+        unread = places.update_places(
+            state.places, evidence, task, self._octaves(task), config, fovea
+        )
+        position = candidates.reading_position(evidence, task)
+        if self.zooms:
+            support = evidence.near(position, places.FOVEAL_REACH * fovea)
+        else:
+            support = places.support_at(unread, position, config, fovea)
+        read = candidates.add_reading(state.candidates, evidence, position, support, fovea)
         seen = jnp.concatenate([evidence.gaze[None], state.seen[:-1]])
-        return MapState(task, state.looks + 1, seen, places, candidates)
-
-    def _candidate_odds(self, state: MapState) -> tuple[Array, Array]:
-        """The odds that each read place holds what is sought, and its class probabilities."""
-        config, candidates, task = self.config, state.candidates, state.task
-        evidence = config.what_gain * candidates.presence + config.support * candidates.support
-        prior = READ_AREA * self.fovea**2 / task.size.prod()
-        odds = prior * jnp.exp(jnp.clip(evidence + config.bias, -40, 40)) * (candidates.weight > 0)
-        classes = jax.nn.softmax(candidates.logits / config.temperature)
-        return _for_share(odds, jnp.where(task.cue < 0, 1, classes[:, task.cue])), classes
+        return MapState(task, state.looks + 1, seen, priors, unread, read)
 
     def read(self, state: MapState) -> Belief:
         """Turn the odds into probabilities, an answer, and prospects for the next look."""
-        task, blocks, candidates = state.task, state.places.blocks, state.candidates
-        cued = task.cue >= 0
-        share = jnp.where(cued, 1 / self.classes, 1)
-        odds, classes = self._candidate_odds(state)
-        unread_odds = _for_share(blocks.odds, share)
-        total = odds.sum() + unread_odds.sum()
-
-        def probability(odds: Array) -> Array:
-            return odds / (1 + jnp.where(task.many, odds, total))
-
-        held, unread = probability(odds), probability(unread_odds)
-        in_reach = probability(_for_share(blocks.best_odds, share)).ravel()
-        certainty = held * jnp.where(cued, 1, classes.max(1))
-        second_look = held * (1 - certainty) * jnp.exp(-NOVELTY * candidates.weight)
-        # Squaring the unseen share favours wide open ground over slivers, such as a disc's corners.
-        around = (3 * unread_places.BLOCK * unread_places.cell_side(self.fovea)) ** 2
-        unseen = around / task.size.prod() * (_neighbourhood_sum(blocks.unseen) / 9) ** 2
-        first_look = (
-            in_reach
-            + (
-                PERIPHERAL_GAIN * _neighbourhood_sum(unread)
-                + EXPLORATION_GAIN * probability(share * unseen)
-            ).ravel()
+        task, blocks, read = state.task, state.places.blocks, state.candidates
+        octaves = self._octaves(task)
+        odds = weigh(
+            read,
+            (blocks.odds, blocks.best_odds),
+            state.priors,
+            task,
+            octaves=octaves,
+            config=self.config,
+            fovea=self.fovea,
+            sized=self.zooms,
         )
-        prospects = Prospects(
-            jnp.concatenate([blocks.best_place.reshape(-1, 2), candidates.positions]),
-            jnp.concatenate([in_reach, held]),
-            jnp.concatenate([first_look * (in_reach > 0), second_look]),
-            jnp.arange(len(in_reach) + len(held)) >= len(in_reach),
-        )
-
-        votes = odds[:, None] * classes
-        # The cap keeps the readings' say above rounding error, which would else pick the label.
-        guess = jnp.minimum(unread_odds.sum() / total, 0.999)
-        probabilities = (1 - guess) * votes.sum(0) / votes.sum() + guess / self.classes
-        probabilities = jnp.where(cued, jax.nn.one_hot(task.cue, self.classes), probabilities)
-        for_answer = jnp.where(cued, odds, votes[:, probabilities.argmax()])
-        best_unread = _for_share(blocks.best_odds, share).ravel() / jnp.where(cued, 1, self.classes)
-        labels = jnp.where(cued, task.cue, classes.argmax(1))
+        answer = (answers.likeliest if self.zooms else answers.pooled)(odds, task)
+        second_looks = prospects.second_look_gains(odds, read, task)
+        ahead = self._prospects(state, odds, second_looks)
+        extent, extents = self._extents(state, answer.prospect)
+        labels = jnp.where(task.cue >= 0, task.cue, odds.classes.argmax(1))
+        confidences = answer.held * jnp.where(task.cue >= 0, 1, odds.classes.max(1))
+        labels = jnp.where(answer.held > 0.5, labels, NO_LABEL)
         return Belief(
             task=task,
             looks=state.looks,
             seen=state.seen,
-            probabilities=probabilities,
-            presence=total / (1 + total),
-            position=prospects.positions[jnp.concatenate([best_unread, for_answer]).argmax()],
-            reports=Reports(
-                jnp.where(held > 0.5, labels, NO_LABEL), candidates.positions, certainty
+            probabilities=answer.probabilities,
+            presence=answer.presence,
+            position=ahead.positions[answer.prospect],
+            reports=Reports(labels, read.positions, confidences, extents),
+            doubt=odds.probability(odds.unread, task).sum() + second_looks.sum(),
+            prospects=ahead,
+            map=self._map(state, odds, lambda cells: cells, odds.read),
+            gain_map=self._map(
+                state, odds, lambda cells: odds.probability(cells, task), second_looks
             ),
-            doubt=unread.sum() + second_look.sum(),
-            prospects=prospects,
-            map=self._map(state, lambda cells: _for_share(cells, share), odds),
-            gain_map=self._map(state, lambda c: probability(_for_share(c, share)), second_look),
+            extent=extent,
         )
 
+    def _prospects(self, state: MapState, odds: Odds, second_looks: Array) -> Prospects:
+        """A row for each block, and then one for each candidate."""
+        task, blocks, read = state.task, state.places.blocks, state.candidates
+        octaves, zooms = self._octaves(task), None
+        first_looks = prospects.first_look_gains(odds, blocks, task, octaves, self.fovea).ravel()
+        if self.zooms and task.needs_zoom(self.fovea):
+            zooms = prospects.prospect_zooms(blocks, read, octaves)
+        return Prospects(
+            jnp.concatenate([blocks.best_place.reshape(-1, 2), read.positions]),
+            odds.probability(jnp.concatenate([odds.in_reach.ravel(), odds.read]), task),
+            jnp.concatenate([first_looks, second_looks]),
+            jnp.arange(len(first_looks) + len(second_looks)) >= len(first_looks),
+            zooms,
+        )
+
+    def _extents(self, state: MapState, prospect: Array) -> tuple[Array | None, Array | None]:
+        """The width and height of one prospect, and of every candidate. An unread one is square."""
+        if not self.zooms:
+            return None, None
+        octaves, blocks = self._octaves(state.task), state.places.blocks
+        unread = (octaves.zooms[octaves.of_blocks()] * 2**blocks.best_size).ravel()
+        read, row = self.fovea * 2**state.candidates.log_extents, prospect - len(unread)
+        return jnp.where(row < 0, self.fovea * unread[prospect], read[row]), read
+
     def _map(
-        self, state: MapState, of_cells: Callable[[Array], Array], of_candidates: Array
+        self, state: MapState, odds: Odds, of_cells: Callable[[Array], Array], of_candidates: Array
     ) -> Map:
-        """A distribution over the cells, with each candidate's mass in the cell where it lies."""
-        cells, fovea = state.places.cells, self.fovea
-        positions = unread_places.cell_positions(cells.total.shape, fovea)
-        mass = of_cells(unread_places.cell_odds(cells, positions, state.task, self.config, fovea))
-        column, row = (state.candidates.positions.T + 0.5) // unread_places.cell_side(fovea)
-        mass = mass.at[row.astype(int), column.astype(int)].add(of_candidates)
+        """A distribution over the finest cells, summed over the octaves and the candidates."""
+        octaves, fovea = self._octaves(state.task), self.fovea
+        rows, columns = BLOCK * octaves.counts[0][::-1]
+        mass = jnp.zeros((rows, columns))
+        for octave, zoom in enumerate(octaves.zooms):
+            region, ratio = octaves.region(octave, BLOCK), 2**octave
+            cells = jax.tree.map(lambda layer, region=region: layer[region], state.places.cells)
+            positions = places.cell_positions(cells.total.shape, fovea)
+            own = places.cell_odds(cells, positions, state.task.size / zoom, self.config, fovea)
+            own = of_cells(and_also(odds.rates[octave] * own, odds.cued_share)) / ratio**2
+            mass += own[jnp.arange(rows) // ratio][:, jnp.arange(columns) // ratio]
+        positions = magnified(places.cell_positions(mass.shape, fovea), float(octaves.zooms[0]))
+        side = cell_side(fovea) * octaves.zooms[0]
+        mass = jnp.where((positions - side / 2 < state.task.size - 0.5).all(-1), mass, 0)
+        column, row = ((state.candidates.positions.T + 0.5) // side).astype(int)
+        mass = mass.at[row, column].add(of_candidates)
         return Map(positions, jnp.log(mass / mass.sum()))
 
 
-@dataclass(frozen=True)
-class Forgetful:
+class Forgetful(Part):
     """The control without memory: each look starts from nothing."""
 
     memory: Memory

@@ -1,5 +1,15 @@
 """The map of places that the fovea has not read yet.
 
+Look t gives a cell the log likelihood ratio L_t of a target, with the weight
+w_t = exp(-eccentricity / falloff). Looks share their clutter, so the cell's log ratio lies between
+their mean and their sum:
+
+    L = (sum w_t L_t / sum w_t) x n^persistence,    where n = sum w_t / max w_t counts the looks.
+
+The odds of an unread target in the cell, supposing that it is of this octave, are
+
+    (the cell's area / the scene's area) x exp(where_gain x L - inhibition).
+
 A look rewrites only the cells in view, and a summary of their blocks. Decisions read the
 summaries alone, so no step touches the whole of a large map.
 """
@@ -15,13 +25,18 @@ from jaxtyping import Array, Float
 from fovea_jax.geometry import pixel_grid, squared_distance
 from fovea_jax.models.belief.config import MemoryConfig
 from fovea_jax.models.belief.evidence import Evidence
+from fovea_jax.models.belief.octaves import BLOCK, CELLS_PER_FOVEA, Octaves, cell_side, magnified
+from fovea_jax.models.belief.sizes import BEST
 from fovea_jax.task import Task
 
-CELLS_PER_FOVEA = 7
-BLOCK = 8  # Cells along a block's side.
 LIMIT = 30.0  # On log ratios, so that sums of their exponentials stay finite.
+TINY = 1e-9  # A weight that counts as none.
 # Lengths, in sides of the fovea.
-FOVEAL_REACH, READ_RADIUS, TARGET_RADIUS = 0.16, 0.3, 0.55
+FOVEAL_REACH = 0.16  # The deviation of the Gaussian over which one reading gathers the odds.
+READ_RADIUS, TARGET_RADIUS = 0.3, 0.55  # What a look inhibits: about the gaze, and a target seen.
+EXTENT_MARGIN = 0.08  # Around a target whose width and height are known.
+# Inhibitions. Strong evidence can outweigh the first, but nothing outweighs the second.
+READ_INHIBITION, TARGET_INHIBITION = 0.4 * LIMIT, 2 * LIMIT
 
 
 class Cells(NamedTuple):
@@ -32,6 +47,8 @@ class Cells(NamedTuple):
     best_weight: Float[Array, "rows columns"]
     inhibition: Float[Array, "rows columns"]
     """Taken from the log ratio wherever the fovea has been."""
+    size_total: Float[Array, "rows columns"] | None
+    """Of the log sizes, relative to the octave, where there are several octaves."""
 
 
 class Blocks(NamedTuple):
@@ -40,12 +57,15 @@ class Blocks(NamedTuple):
     odds: Float[Array, "rows columns"]
     best_odds: Float[Array, "rows columns"]
     best_place: Float[Array, "rows columns 2"]
+    """In the scene's pixels."""
+    best_size: Float[Array, "rows columns"]
+    """The log size of what seems to be there, relative to the octave."""
     unseen: Float[Array, "rows columns"]
     """The share of the block that no look has had in view."""
 
 
 class Places(NamedTuple):
-    """The fine map and its summary."""
+    """The fine maps of every octave, and their summary."""
 
     cells: Cells
     blocks: Blocks
@@ -56,94 +76,164 @@ def cell_positions(shape: tuple[int, ...], fovea: int, corner: Array | int = 0) 
     return (jnp.asarray(pixel_grid(shape[1], shape[0])) + corner + 0.5) * cell_side(fovea) - 0.5
 
 
-def cell_side(fovea: int) -> float:
-    """In pixels."""
-    return fovea / CELLS_PER_FOVEA
-
-
 def log_ratio(cells: Cells, config: MemoryConfig) -> Array:
-    """Between the weighted mean of the looks and their sum, since they share their clutter."""
-    count = jnp.maximum(cells.weight / jnp.maximum(cells.best_weight, 1e-9), 1)
-    mean = cells.total / jnp.maximum(cells.weight, 1e-9)
-    return jnp.clip(mean * count**config.persistence, -LIMIT, LIMIT)
+    """L, as at the head of this file."""
+    looks = jnp.maximum(cells.weight / jnp.maximum(cells.best_weight, TINY), 1)
+    mean = cells.total / jnp.maximum(cells.weight, TINY)
+    return jnp.clip(mean * jnp.exp(config.persistence * jnp.log(looks)), -LIMIT, LIMIT)
 
 
 def cell_odds(
-    cells: Cells, positions: Array, task: Task, config: MemoryConfig, fovea: int
+    cells: Cells, positions: Array, size: Array, config: MemoryConfig, fovea: int
 ) -> Array:
-    """The odds of an unread target in each cell. Before any look they sum to about one."""
-    inside = (positions - cell_side(fovea) / 2 < task.size - 1).all(-1)
-    exponent = jnp.maximum(config.where_gain * log_ratio(cells, config) - cells.inhibition, -LIMIT)
-    return inside * jnp.exp(jnp.minimum(exponent, LIMIT)) * cell_side(fovea) ** 2 / task.size.prod()
-
-
-def _summarise(odds: Array, unseen: Array, positions: Array, fovea: int) -> Blocks:
-    def nearness(length: int) -> Array:
-        lag = (np.arange(length) - np.arange(length)[:, None]) / (FOVEAL_REACH * CELLS_PER_FOVEA)
-        return jnp.asarray(np.exp(-0.5 * lag**2) * (abs(lag) < 3), odds.dtype)
-
-    def by_block(x: Array) -> Array:
-        rows, columns = x.shape[-2] // BLOCK, x.shape[-1] // BLOCK
-        x = x.reshape(*x.shape[:-2], rows, BLOCK, columns, BLOCK).swapaxes(-3, -2)
-        return x.reshape(*x.shape[:-2], -1)
-
-    moments = jnp.stack([odds, odds * positions[..., 0], odds * positions[..., 1]])
-    moments = by_block(nearness(odds.shape[0]) @ moments @ nearness(odds.shape[1]))
-    best = jnp.take_along_axis(moments, moments[0].argmax(-1)[None, ..., None], -1)[..., 0]
-    centroid = jnp.moveaxis(best[1:] / jnp.maximum(best[0], 1e-30), 0, -1)
-    total = by_block(odds).sum(-1)
-    return Blocks(total, best[0] * (total > 0), centroid, by_block(unseen & (odds > 0)).mean(-1))
-
-
-def empty_places(task: Task, config: MemoryConfig, fovea: int) -> Places:
-    """The map before any look."""
-    shape = tuple(BLOCK * math.ceil(n / cell_side(fovea) / BLOCK) for n in task.canvas[::-1])
-    cells = Cells(*jnp.zeros((4, *shape)))
-    side = BLOCK * cell_side(fovea)
-    corners = jnp.asarray(pixel_grid(shape[1] // BLOCK, shape[0] // BLOCK)) * side
-    extent = jnp.clip(task.size - corners, 0, side)
-    odds = extent.prod(-1) / task.size.prod()
-    share = 2 * np.pi * (FOVEAL_REACH * fovea / side) ** 2
-    return Places(
-        cells, Blocks(odds, odds * share, corners + extent / 2 - 0.5, extent.prod(-1) / side**2)
+    """The odds in each cell of a scene of this `size`. Before any look they sum to about one."""
+    side = cell_side(fovea)
+    inside = ((positions > -0.5) & (positions - side / 2 < jnp.maximum(size - 1, 0))).all(-1)
+    exponent = jnp.clip(
+        config.where_gain * log_ratio(cells, config) - cells.inhibition, -LIMIT, LIMIT
     )
+    return jnp.where(inside, jnp.exp(exponent) * side**2 / size.prod(), 0)
+
+
+def _by_block(x: Float[Array, "... height width"]) -> Float[Array, "... rows columns cells"]:
+    *leading, height, width = x.shape
+    x = x.reshape(*leading, height // BLOCK, BLOCK, width // BLOCK, BLOCK).swapaxes(-3, -2)
+    return x.reshape(*leading, height // BLOCK, width // BLOCK, BLOCK**2)
+
+
+def _within_reach(length: int) -> np.ndarray:
+    """The Gaussian weights with which a reading at each cell of a row gathers the others' odds."""
+    lag = (np.arange(length) - np.arange(length)[:, None]) / (FOVEAL_REACH * CELLS_PER_FOVEA)
+    return np.where(abs(lag) < 3, np.exp(-0.5 * lag**2), 0).astype(np.float32)
+
+
+def _summarise(cells: Cells, odds: Array, fovea: int) -> Blocks:
+    """The blocks of a window. Places are from its own corner, since products may be rounded."""
+    x, y = jnp.moveaxis(cell_positions(odds.shape, fovea), -1, 0)
+    moments = [odds, odds * x, odds * y]
+    if cells.size_total is not None:
+        moments.append(odds * (cells.size_total + TINY * BEST) / (cells.weight + TINY))
+    gathered = _within_reach(odds.shape[0]) @ jnp.stack(moments) @ _within_reach(odds.shape[1])
+    gathered = _by_block(gathered)
+    best = jnp.take_along_axis(gathered, gathered[0].argmax(-1)[None, ..., None], -1)[..., 0]
+    # The best place is a choice, and has no useful gradient.
+    means = jax.lax.stop_gradient(best[1:] / jnp.maximum(best[0], 1e-30))
+    total = _by_block(odds).sum(-1)
+    return Blocks(
+        odds=total,
+        best_odds=jnp.where(total > 0, best[0], 0),
+        best_place=jnp.moveaxis(means[:2], 0, -1),
+        best_size=jnp.zeros_like(total) if cells.size_total is None else means[2],
+        unseen=_by_block((cells.weight == 0) & (odds > 0)).mean(-1),
+    )
+
+
+def empty_places(task: Task, octaves: Octaves, fovea: int) -> Places:
+    """The maps before any look."""
+    zeros, numbers = (
+        jnp.zeros((BLOCK * octaves.shape[0], BLOCK * octaves.shape[1])),
+        octaves.of_blocks(),
+    )
+    cells = Cells(zeros, zeros, zeros, zeros, zeros if len(octaves.zooms) > 1 else None)
+    side, zooms = BLOCK * cell_side(fovea), octaves.zooms[numbers][..., None].astype(np.float32)
+    corners = side * (pixel_grid(*octaves.shape[::-1]) - octaves.corners[numbers]).astype(
+        np.float32
+    )
+    size = task.size / zooms
+    extent = jnp.clip(size - corners, 0, side)
+    odds = extent.prod(-1) / size.prod(-1)
+    share_in_reach = 2 * np.pi * (FOVEAL_REACH * fovea / side) ** 2
+    middles = magnified(corners + extent / 2 - 0.5, zooms)
+    sizes, unseen = jnp.full(octaves.shape, BEST, odds.dtype), extent.prod(-1) / side**2
+    return Places(cells, Blocks(odds, odds * share_in_reach, middles, sizes, unseen))
+
+
+def flat_topped_bump(offsets: Float[Array, "... 2"], radius: Array | float) -> Array:
+    """exp(-(distance / radius)^4): near 1 within the radius, and near 0 beyond it."""
+    return jnp.exp(-(squared_distance(offsets / radius, jnp.zeros(2)) ** 2))
+
+
+def _inhibition(offsets: Float[Array, "... 2"], evidence: Evidence, fovea: int) -> Array:
+    """Of places at these offsets from the gaze, in the fovea's samples."""
+    reading, read_radius, target_radius = evidence.reading, READ_RADIUS, TARGET_RADIUS
+    saw_target = reading.presence > 0
+    if reading.log_extent is not None:  # Spare the next digit of a number.
+        target_radius = jnp.minimum(2**reading.log_extent / 2, TARGET_RADIUS) + EXTENT_MARGIN
+        read_radius = jnp.where(saw_target, jnp.minimum(target_radius, READ_RADIUS), READ_RADIUS)
+    read = READ_INHIBITION * flat_topped_bump(offsets, read_radius * fovea)
+    target = TARGET_INHIBITION * flat_topped_bump(offsets - reading.offset, target_radius * fovea)
+    return read + jnp.where(saw_target, target, 0)
+
+
+def _merged(cells: Cells, start: Array, new: Cells) -> Cells:
+    """The maps with a window of new evidence added in, at (row, column) `start`."""
+    # They are written before they are read: reading the old window first makes XLA copy them.
+    window = jax.lax.ScatterDimensionNumbers((0, 1), (), (0, 1))
+    add, most = jax.lax.scatter_add, jax.lax.scatter_max
+    merges = Cells(add, add, most, most, None if new.size_total is None else add)  # pyright: ignore[reportArgumentType]
+
+    def merge(how: jax.typing.ArrayLike, layer: Array, part: Array) -> Array:
+        return how(layer, start, part.astype(layer.dtype), window, mode="clip")  # pyright: ignore[reportCallIssue]
+
+    return jax.tree.map(merge, merges, cells, new)
 
 
 def update_places(
-    places: Places, evidence: Evidence, task: Task, config: MemoryConfig, fovea: int
+    places: Places,
+    evidence: Evidence,
+    task: Task,
+    octaves: Octaves,
+    config: MemoryConfig,
+    fovea: int,
 ) -> Places:
-    """Add Where's evidence, and inhibit what the fovea has just read."""
-    side, counts = BLOCK * cell_side(fovea), np.array(places.blocks.odds.shape[::-1])
-    reach = max(evidence.view.reach, fovea)
-    span = np.minimum(math.ceil(2 * reach / side) + 1, counts)
-    corner = jnp.clip(((evidence.gaze + 0.5 - reach) // side).astype(int), 0, counts - span)
-    start, shape = BLOCK * corner[::-1], tuple(BLOCK * span[::-1])
+    """Add Where's evidence to the look's own octave, and inhibit what the fovea has just read."""
+    octave = octaves.nearest(evidence.scale)
+    zoom, origin, counts = (jnp.asarray(column)[octave] for column in octaves[:3])
 
-    positions = cell_positions(shape, fovea, BLOCK * corner)
-    ratio, visible = evidence.at(positions)
-    distance = squared_distance(positions, evidence.gaze)
-    weight = visible * jnp.exp(-jnp.sqrt(distance) / config.falloff)
-    from_target = squared_distance(positions, evidence.gaze + evidence.reading.offset)
-    read = 0.4 * jnp.exp(-((distance / (READ_RADIUS * fovea) ** 2) ** 2))
-    recognised = jnp.exp(-((from_target / (TARGET_RADIUS * fovea) ** 2) ** 2))
-    inhibition = LIMIT * (read + 2 * (evidence.reading.presence > 0) * recognised)
-    # Written before it is read: reading the old window first makes XLA copy the whole map.
-    window = jax.lax.ScatterDimensionNumbers((0, 1), (), (0, 1))
-    merges = (jax.lax.scatter_add, jax.lax.scatter_add, jax.lax.scatter_max, jax.lax.scatter_max)
-    changes = zip(merges, places.cells, (weight * ratio, weight, weight, inhibition), strict=True)
-    cells = Cells(*(merge(layer, start, new, window, mode="clip") for merge, layer, new in changes))
-    near = Cells(*(jax.lax.dynamic_slice(layer, start, shape) for layer in cells))
-    summary = _summarise(
-        cell_odds(near, positions, task, config, fovea), near.weight == 0, positions, fovea
+    # The window of whole blocks that holds the view. Its corner is counted in the shared array.
+    side, reach = BLOCK * cell_side(fovea), max(evidence.view.reach, fovea)
+    span = np.minimum(math.ceil(2 * reach / side) + 1, octaves.counts[0])
+    first = ((magnified(evidence.gaze, 1 / zoom) + 0.5 - reach) // side).astype(int)
+    corner = origin + jnp.clip(first, 0, jnp.maximum(counts - span, 0))
+    corner = jnp.minimum(corner, np.array(octaves.shape[::-1]) - span)
+    start, shape = BLOCK * corner[::-1], (BLOCK * int(span[1]), BLOCK * int(span[0]))
+    own_blocks = pixel_grid(*span) + corner - origin
+    own_blocks = ((own_blocks >= 0) & (own_blocks < counts)).all(-1)
+    own_cells = own_blocks.repeat(BLOCK, 0).repeat(BLOCK, 1)
+
+    positions = cell_positions(shape, fovea, BLOCK * (corner - origin))
+    in_scene = magnified(positions, zoom)
+    offsets = (in_scene - evidence.gaze) / evidence.scale
+    ratio, visible = evidence.at(in_scene)
+    eccentricity = jnp.sqrt(squared_distance(offsets, jnp.zeros(2)) + TINY)
+    weight = jnp.where(visible & own_cells, jnp.exp(-eccentricity / config.falloff), 0)
+    inhibition = jnp.where(own_cells, _inhibition(offsets, evidence, fovea), 0)
+    size_total = None
+    if places.cells.size_total is not None:
+        size_total = weight * (evidence.sizes_at(in_scene) + jnp.log2(evidence.scale / zoom))
+    cells = _merged(
+        places.cells, start, Cells(weight * ratio, weight, weight, inhibition, size_total)
+    )
+
+    near = jax.tree.map(lambda layer: jax.lax.dynamic_slice(layer, start, shape), cells)
+    summary = _summarise(near, cell_odds(near, positions, task.size / zoom, config, fovea), fovea)
+    summary = summary._replace(
+        best_place=magnified(summary.best_place + side * (corner - origin), zoom)
     )
 
     def write(whole: Array, part: Array) -> Array:
-        return jax.lax.dynamic_update_slice(whole, part, (corner[1], corner[0], 0)[: whole.ndim])
+        at, own = (
+            (corner[1], corner[0], 0)[: whole.ndim],
+            own_blocks.reshape(*span[::-1], *[1] * (whole.ndim - 2)),
+        )
+        if len(octaves.zooms) > 1:
+            part = jnp.where(own, part, jax.lax.dynamic_slice(whole, at, part.shape))
+        return jax.lax.dynamic_update_slice(whole, part.astype(whole.dtype), at)
 
     return Places(cells, jax.tree.map(write, places.blocks, summary))
 
 
 def support_at(places: Places, position: Array, config: MemoryConfig, fovea: int) -> Array:
-    """Where's accumulated log ratio in the cell at a position."""
+    """Where's accumulated log ratio in the cell at a position, in a map at zoom 1."""
     column, row = jnp.maximum((position + 0.5) // cell_side(fovea), 0).astype(int)
-    return log_ratio(Cells(*(layer[row, column] for layer in places.cells)), config)
+    return log_ratio(jax.tree.map(lambda layer: layer[row, column], places.cells), config)

@@ -1,16 +1,16 @@
-"""Gaze policies: hashable callables from a key and a belief to the next gaze."""
-
-from dataclasses import dataclass
+"""Gaze policies: functions, or callable pytrees, from a key and a belief to the next gaze."""
 
 import jax
 import jax.numpy as jnp
+from flax import struct
 from jaxtyping import Array, PRNGKeyArray
 
 from fovea_jax.geometry import centre, pixel_grid, squared_distance
 from fovea_jax.models.belief.evidence import Belief
+from fovea_jax.part import Part
 from fovea_jax.task import Map
 
-SECOND_LOOK_JITTER = 2.0  # Pixels. The very same pixels would only give the very same reading.
+SECOND_LOOK_JITTER = 2.0  # In the fovea's samples. The same samples would give the same reading.
 RANDOM_TRIES = 128
 
 
@@ -19,7 +19,8 @@ def expected_gain(key: PRNGKeyArray, belief: Belief) -> tuple[Array, Map]:
     prospects = belief.prospects
     best = prospects.gains.argmax()
     jitter = jax.random.uniform(key, (2,), minval=-SECOND_LOOK_JITTER, maxval=SECOND_LOOK_JITTER)
-    gaze = prospects.positions[best] + prospects.read[best] * jitter
+    zoom = 1 if prospects.zooms is None else prospects.zooms[best]
+    gaze = prospects.positions[best] + jnp.where(prospects.read[best], zoom * jitter, 0)
     return jnp.clip(gaze, 0, belief.task.size - 1), belief.gain_map
 
 
@@ -33,8 +34,7 @@ def stay(key: PRNGKeyArray, belief: Belief) -> tuple[Array, None]:
     return belief.seen[0], None
 
 
-@dataclass(frozen=True)
-class _Blind:
+class _Blind(Part):
     spacing: float = 16.0
     """The distance kept between looks, in pixels."""
     radius: float = float("inf")
@@ -60,10 +60,14 @@ class RandomGaze(_Blind):
 class RasterGaze(_Blind):
     """Read a lattice through the centre row by row, and begin again at its end."""
 
+    spacing: float = struct.field(pytree_node=False, default=16.0)
+    """It is static, since it sets how many places the lattice has."""
+
     def __call__(self, key: PRNGKeyArray, belief: Belief) -> tuple[Array, None]:
         across, down = (int(n / 2 / self.spacing) for n in belief.task.canvas)
         lattice = pixel_grid(2 * across + 1, 2 * down + 1).reshape(-1, 2) - [across, down]
         places = centre(belief.task.size) + self.spacing * lattice
+        # Number the places in turn, but for the centre, which had the first look.
         rank = jnp.cumsum(self._allowed(places, belief) & lattice.any(1))
         chosen = places[(rank > (belief.looks - 1) % jnp.maximum(rank[-1], 1)).argmax()]
         return jnp.where(rank[-1] > 0, chosen, belief.seen[0]), None

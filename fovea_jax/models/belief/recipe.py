@@ -34,18 +34,16 @@ class BeliefRecipe(Recipe[BeliefConfig]):
             widths=config.what_widths,
             classes=len(classes),
             rngs=rngs,
+            zoom=config.zoom,
         )
-        view, width, blocks = build_view(config), config.where_width, config.where_blocks
+        view = build_view(config)
+        shape = {"width": config.where_width, "blocks": config.where_blocks, "zoom": config.zoom}
         if isinstance(view, views.LogPolarView):
             retina = config.retina
             features = (retina.rings, retina.azimuths, retina.orientations, retina.phases, channels)
-            where = networks.LogPolarWhere(
-                features=features, inner=view.inner, width=width, blocks=blocks, rngs=rngs
-            )
+            where = networks.LogPolarWhere(features=features, inner=view.inner, rngs=rngs, **shape)
         else:
-            where = networks.SquareWhere(
-                side=uniform.SIDE, channels=channels, width=width, blocks=blocks, rngs=rngs
-            )
+            where = networks.SquareWhere(side=uniform.SIDE, channels=channels, rngs=rngs, **shape)
         return {"what": what, "where": where}
 
     def build(self, weights: Weights, spec: Spec[BeliefConfig]) -> tuple[Sensor, BeliefAgent]:
@@ -53,16 +51,21 @@ class BeliefRecipe(Recipe[BeliefConfig]):
         agent = BeliefAgent(
             **weights,
             view=build_view(config),
-            memory=memory.MapMemory(config.memory, len(spec.classes), config.fovea),
+            memory=memory.MapMemory(config.memory, len(spec.classes), config.fovea, config.zoom),
             policy=policies.expected_gain,
             stopping=stopping.Confident(config.confidence),
         )
         return build_sensor(config), agent
 
     def train(self, trainer: "Trainer", weights: Weights) -> Weights:
-        from fovea_jax.models.belief.training import train_belief
+        from fovea_jax.models.belief.training import train_at_one_size
+        from fovea_jax.models.belief.varied import train_at_many_sizes
 
-        return train_belief(trainer, trainer.spec.config, weights)
+        config = trainer.spec.config
+        weights = train_at_one_size(trainer, config, weights)
+        if config.zoom and config.varied.steps:
+            return train_at_many_sizes(trainer, config, weights)
+        return weights
 
     def control(self, name: str, agent: Any, spec: Spec[BeliefConfig]) -> BeliefAgent | None:
         if not isinstance(agent, BeliefAgent):
@@ -70,6 +73,6 @@ class BeliefRecipe(Recipe[BeliefConfig]):
         return controls.controlled(name, agent, spec)
 
     def plates(self, data: Any, *, trials: int, progress: Any) -> Iterable[Any]:
-        from fovea_jax.experiments.published import accuracy_plates
+        from fovea_jax.models.published import accuracy_plates
 
         return accuracy_plates("belief", data, trials=trials, progress=progress, suffix="-belief")

@@ -10,8 +10,8 @@ from fovea_jax.sensors.retina import build_retina
 def build_sensor(config: BeliefConfig) -> Sensor:
     """The retina, or its uniform control."""
     if config.sensor == "uniform":
-        return uniform.UniformSensor(config.fovea, config.fill)
-    return build_retina(config.retina, fovea=config.fovea, fill=config.fill)
+        return uniform.UniformSensor(config.fovea, config.fill, config.zoom)
+    return build_retina(config.retina, fovea=config.fovea, fill=config.fill, zooms=config.zoom)
 
 
 def build_view(config: BeliefConfig) -> View:

@@ -43,6 +43,7 @@ class VariedDisplays(struct.PyTreeNode):
         canvas = jnp.array([config.width, config.height])
         size = jax.random.randint(keys[3], (2,), displays.data.images.shape[1], 2 * canvas)
         size = jnp.minimum(size, canvas)
+        # A smaller rectangle holds fewer targets.
         absent = 1 - (1 - displays.absent) * jnp.sqrt(size.prod() / canvas.prod())
         display = displays.replace(size=size, absent=absent).draw(keys[2], item)
         return _with_gain(keys[4], display)
@@ -86,7 +87,7 @@ class PlainDisplays(struct.PyTreeNode):
         slope = 0.5 * roughness * jax.random.normal(keys[3], (2,)) / canvas
         shade = (pixel_grid(config.width, config.height) - size / 2) @ slope
         ground = (grey + shade + 0.5 * roughness**3 * clutter(keys[4], config))[..., None]
-        strokes = display.image * (display.labels >= 0).any() * (0.4 + 0.6 * ink)
+        strokes = jnp.where((display.labels >= 0).any(), display.image, 0) * (0.4 + 0.6 * ink)
         return display._replace(image=jnp.clip(ground + strokes * (1 - ground), 0, 1))
 
 
@@ -105,5 +106,7 @@ def training_sources(
         pair = own.replace(targets=5), rectangle.replace(targets=4)
     else:
         pair = own.replace(targets=3, absent=0.3), rectangle.replace(targets=6, absent=0.15)
-    on_plain = PlainDisplays(pair[1].replace(at_borders=at_borders))
-    return *map(VariedDisplays, pair), *[on_plain] * plain
+    sources = tuple(VariedDisplays(displays) for displays in pair)
+    if plain:
+        return *sources, PlainDisplays(pair[1].replace(at_borders=at_borders))
+    return sources

@@ -1,15 +1,14 @@
-"""Stopping rules: hashable callables from a belief to whether to answer now."""
-
-from dataclasses import dataclass
+"""Stopping rules: functions, or callable pytrees, from a belief to whether to answer now."""
 
 from jaxtyping import Array, Bool
 
 from fovea_jax.errors import FoveaError
 from fovea_jax.models.belief.evidence import Belief
+from fovea_jax.part import Part
+from fovea_jax.task import known_value
 
 
-@dataclass(frozen=True)
-class Confident:
+class Confident(Part):
     """Stop once the chance of an error that more looks could remove is below `1 - confidence`.
 
     An ambiguous target that has been well seen therefore ends the search, as does an empty scene.
@@ -18,7 +17,8 @@ class Confident:
     confidence: float
 
     def __post_init__(self) -> None:
-        if not 0 < self.confidence < 1:
+        value = known_value(self.confidence)
+        if value is not None and not ((value > 0) & (value < 1)).all():
             raise FoveaError(f"confidence must lie between 0 and 1, not {self.confidence}.")
 
     def __call__(self, belief: Belief) -> Bool[Array, ""]:

@@ -14,8 +14,9 @@ from fovea_jax.data.datasets import Dataset
 from fovea_jax.geometry import centre, pixel_grid
 from fovea_jax.models.paper.config import PaperConfig
 from fovea_jax.sensors.colliculus import to_colliculus
-from fovea_jax.sensors.pyramid import build_scene, read_fovea
+from fovea_jax.sensors.pyramid import build_scene
 from fovea_jax.sensors.retina import Retina, build_retina
+from fovea_jax.sensors.windows import read_fovea
 from fovea_jax.stimuli.displays import ClutterDisplays
 from fovea_jax.storage.runs import Checkpoint, resume
 from fovea_jax.training.trainer import Trainer
