@@ -8,13 +8,17 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from flax import nnx
+from scipy import stats
 from scipy.signal import correlate
 
 import fovea_jax as fj
-from fovea_jax.layers.basic import centred
+from fovea_jax.layers.basic import RingStem, centred, depth_to_space, space_to_depth
 from fovea_jax.layers.batching import LEAST, whole_batch
-from fovea_jax.layers.convolution import Padding, convolve
+from fovea_jax.layers.convolution import convolve
+from fovea_jax.layers.padding import Padding
 from fovea_jax.models.retinotopic.networks import RetinotopicNet
+from fovea_jax.stimuli.clutter import envelope, filtered
+from fovea_jax.stimuli.fast_noise import from_hartley_spectrum, quick_normal
 
 NONE, EDGE, WRAP = Padding(), Padding((1, 1), "edge"), Padding((1, 1), "wrap")
 
@@ -45,6 +49,34 @@ def test_convolutions_agree_with_scipy_alone_and_stacked(shape, taps, paddings):
     np.testing.assert_allclose(run(x, kernel), expected, atol=1e-4)
     stack = run(np.stack([0 * x, x], 2), kernel)
     np.testing.assert_allclose(stack, np.stack([0 * expected, expected], 2), atol=1e-4)
+
+
+def test_the_ring_stem_equals_its_plain_form():
+    stem = jax.tree.map(lambda leaf: leaf + 0.1, RingStem(2, 3, 4, 5, rngs=nnx.Rngs(0)))
+    x = np.random.default_rng(0).random((2, 3, 7, 4), np.float32)
+    np.testing.assert_allclose(stem(x), stem.plain(x), atol=1e-5)
+
+
+def test_squares_fold_into_channels_and_back():
+    x = np.arange(35).reshape(5, 7, 1)
+    assert space_to_depth(x, 2)[1, 2].tolist() == [18, 19, 25, 26]
+    np.testing.assert_array_equal(depth_to_space(space_to_depth(x, 2), 2), x[:4, :6, 0])
+
+
+def test_filtering_a_hartley_spectrum_equals_filtering_by_the_fft():
+    gain = envelope(fj.DisplayConfig(width=45, height=32))
+    spectrum = np.random.default_rng(0).normal(size=gain.shape).astype(np.float32)
+    plain = filtered(from_hartley_spectrum(spectrum), gain)
+    np.testing.assert_allclose(
+        from_hartley_spectrum(spectrum * gain), plain, atol=1e-4 * plain.std()
+    )
+
+
+def test_quick_deviates_are_normal_and_independent():
+    deviates = np.asarray(quick_normal(jax.random.key(0), (20_001,)))
+    assert stats.kstest(deviates, "norm").pvalue > 0.01
+    for lag in (1, 2, 3, 4):
+        assert abs(np.corrcoef(deviates[lag:], deviates[:-lag])[0, 1]) < 0.03
 
 
 def one(weights, x):

@@ -80,8 +80,6 @@ TIFFS = {
     "white is zero": (~DEEP[..., 0], {"photometric": "miniswhite"}, UNIT[..., :1]),
     "white is zero, 8 bits": (~RAMP, {"photometric": "miniswhite"}, RAMP[..., None] / 255),
     "white is zero, 1 bit": (RAMP < 99, {"photometric": "miniswhite"}, RAMP[..., None] >= 99),
-    "packed 12 bits": (DEEP[..., 0] >> 4, {"bitspersample": 12}, UNIT[..., :1]),
-    "packed 4 bits": (RAMP >> 4, {"bitspersample": 4}, (RAMP[..., None] >> 4) / 15),
     "big-endian": (DEEP[..., 0], {"byteorder": ">", "bigtiff": True}, UNIT[..., :1]),
     "half floats": (UNIT[..., 0].astype(np.float16), {}, UNIT[..., :1]),
     "palette": (
@@ -99,6 +97,28 @@ def test_each_kind_of_tiff_is_read_as_a_viewer_shows_it(kind, tmp_path):
     np.testing.assert_allclose(fj.read_image(tmp_path / "a.tif"), shown, atol=5e-4)
 
 
+@pytest.mark.parametrize("bits", [4, 10, 12, 14])
+def test_a_packed_tiff_is_scaled_by_the_depth_that_it_declares(bits, tmp_path):
+    highest_first = (DEEP[..., :1] >> np.arange(15, 15 - bits, -1)) & 1
+    tifffile.imwrite(
+        tmp_path / "a.tif", np.packbits(highest_first.reshape(20, -1), 1), metadata=None
+    )
+    with tifffile.TiffFile(tmp_path / "a.tif", mode="r+b") as file:
+        file.pages[0].tags["ImageWidth"].overwrite(30)
+        file.pages[0].tags["BitsPerSample"].overwrite(bits)
+    expected = (DEEP[..., :1] >> (16 - bits)) / (2**bits - 1)
+    np.testing.assert_allclose(fj.read_image(tmp_path / "a.tif"), expected, atol=1e-6)
+
+
+def test_a_phones_picture_is_turned_once(tmp_path):
+    exif = Image.Exif()
+    exif[0x0112] = 6  # The file then has both this tag and HEIF's own rotation, as a phone's has.
+    picture = pillow_heif.from_pillow(Image.fromarray(RAMP).convert("RGB"))
+    picture.save(tmp_path / "a.heic", quality=95, exif=exif.tobytes())
+    upright = np.rot90(RAMP, -1) / 255
+    np.testing.assert_allclose(fj.read_image(tmp_path / "a.heic")[..., 0], upright, atol=0.03)
+
+
 @pytest.mark.parametrize("orientation", range(1, 9))
 @pytest.mark.parametrize("name", ["a.tif", "a.png"])
 def test_deep_pictures_are_turned_as_pillow_turns_plain_ones(orientation, name, tmp_path):
@@ -111,8 +131,8 @@ def test_deep_pictures_are_turned_as_pillow_turns_plain_ones(orientation, name, 
 
 @pytest.mark.parametrize("name", ["a.tif", "a.png"])
 def test_12_bit_colour_in_16_bits_needs_its_depth(name, tmp_path):
-    encode = imagecodecs.png_encode if name == "a.png" else imagecodecs.tiff_encode
-    (tmp_path / name).write_bytes(encode(DEEP[..., :3] >> 4))
+    (tmp_path / "a.png").write_bytes(imagecodecs.png_encode(DEEP[..., :3] >> 4))
+    tifffile.imwrite(tmp_path / "a.tif", DEEP[..., :3] >> 4, photometric="rgb")
     with pytest.raises(fj.FoveaError, match="--bits 12"):
         fj.read_image(tmp_path / name)
     np.testing.assert_allclose(fj.read_image(tmp_path / name, bits=12), UNIT[..., :3], atol=5e-4)

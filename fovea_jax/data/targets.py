@@ -82,5 +82,5 @@ def tfds_targets(name: str, split: Split, side: int) -> Dataset:
         cause = str(error).strip().partition("\n")[0][:160]
         raise FoveaError(
             f"Cannot read tfds:{name} ({cause}). It needs `image` and `label` features, and to be "
-            "prepared with --file_format=array_record, in TFDS_DATA_DIR."
+            "prepared with file_format=array_record, in TFDS_DATA_DIR."
         ) from error

@@ -12,13 +12,31 @@ from fovea_jax.stimuli.base import Display
 from fovea_jax.stimuli.targets import pick, similarity, warp
 
 FRAGMENT = 8
+"""The side of each piece of clutter, which is cut from another picture."""
 Range = tuple[Float[ArrayLike, ""], Float[ArrayLike, ""]]
 
 
 def _add(canvas: Array, picture: Array, corner: Array) -> Array:
+    """Add a picture to a canvas, with its top left at the (x, y) `corner`."""
     start = (corner[1], corner[0], 0)
     behind = jax.lax.dynamic_slice(canvas, start, picture.shape)
     return jax.lax.dynamic_update_slice(canvas, behind + picture, start)
+
+
+def _add_fragments(
+    cut_key: PRNGKeyArray,
+    place_key: PRNGKeyArray,
+    canvas: Array,
+    others: Float[Array, "fragments side side channels"],
+) -> Array:
+    """Cut a square from anywhere in each of `others`, and add it anywhere on the canvas."""
+    count, other_side, _, channels = others.shape
+    cuts = jax.random.randint(cut_key, (count, 2), 0, other_side - FRAGMENT + 1)
+    places = jax.random.randint(place_key, (count, 2), 0, len(canvas) - FRAGMENT + 1)
+    for other, cut, place in zip(others, cuts, places, strict=True):
+        fragment = jax.lax.dynamic_slice(other, (*cut, 0), (FRAGMENT, FRAGMENT, channels))
+        canvas = _add(canvas, fragment, place)
+    return canvas
 
 
 class PlacedPictures(struct.PyTreeNode):
@@ -37,35 +55,45 @@ class PlacedPictures(struct.PyTreeNode):
     resize: int = struct.field(pytree_node=False, default=0)
     """If not 0, resize the whole finished image to this side, bicubically."""
 
+    def _warped(self, angle_key: PRNGKeyArray, scale_key: PRNGKeyArray, picture: Array) -> Array:
+        """The picture turned and scaled, on a square that holds as much of it as is to be kept."""
+        angle = jax.random.uniform(angle_key, (), float, *(self.angle or (0, 0)))
+        scale = jax.random.uniform(scale_key, (), float, *(self.scale or (1, 1)))
+        side = self.config.side or len(picture)
+        if self.config.translate:
+            side = min(self.box or len(picture), side)
+        return warp(picture, similarity(jnp.radians(angle), scale), side=side)
+
     def draw(self, key: PRNGKeyArray, item: Int[Array, ""] | None = None) -> Display:
         """Make one display."""
-        keys, config = jax.random.split(key, 7), self.config
-        pictures, labels = pick(keys[0], self.data, 1 + config.fragments, item)
-        pictures = pictures[..., : self.data.channels]
-        picture, own = pictures[0], pictures.shape[1]
-        side = config.side or own
-        if side < own:
-            raise FoveaError(f"The pictures are {own} pixels wide: make the canvas no smaller.")
-        if self.flip:
-            picture = jnp.where(jax.random.bernoulli(keys[1]), picture[:, ::-1], picture)
-        if self.angle is not None or self.scale is not None:
-            angle = jax.random.uniform(keys[2], (), float, *(self.angle or (0, 0)))
-            scale = jax.random.uniform(keys[3], (), float, *(self.scale or (1, 1)))
-            matrix = similarity(jnp.radians(angle), scale)
-            picture = warp(
-                picture, matrix, side=min(self.box or own, side) if config.translate else side
+        config, channels = self.config, self.data.channels
+        pick_key, flip_key, angle_key, scale_key, corner_key, cut_key, place_key = jax.random.split(
+            key, 7
+        )
+        pictures, labels = pick(pick_key, self.data, 1 + config.fragments, item)
+        pictures = pictures[..., :channels]  # Any mask is left out.
+        picture = pictures[0]
+        side = config.side or len(picture)
+        if side < len(picture):
+            raise FoveaError(
+                f"The pictures are {len(picture)} pixels wide: make the canvas no smaller."
             )
+        if self.flip:
+            picture = jnp.where(jax.random.bernoulli(flip_key), picture[:, ::-1], picture)
+        if self.angle is not None or self.scale is not None:
+            picture = self._warped(angle_key, scale_key, picture)
+
         room = side - len(picture)
-        anywhere = jax.random.randint(keys[4], (2,), 0, room + 1)
-        corner = anywhere if config.translate else jnp.full(2, room // 2)
-        image = _add(jnp.zeros((side, side, picture.shape[-1])), picture, corner)
-        cuts = jax.random.randint(keys[5], (config.fragments, 2), 0, own - FRAGMENT + 1)
-        places = jax.random.randint(keys[6], (config.fragments, 2), 0, side - FRAGMENT + 1)
-        for other, cut, place in zip(pictures[1:], cuts, places, strict=True):
-            shape = (FRAGMENT, FRAGMENT, other.shape[-1])
-            image = _add(image, jax.lax.dynamic_slice(other, (*cut, 0), shape), place)
-        middle = corner + len(picture) / 2
+        if config.translate:
+            corner = jax.random.randint(corner_key, (2,), 0, room + 1)
+        else:
+            corner = jnp.full(2, room // 2)
+        image = _add(jnp.zeros((side, side, channels)), picture, corner)
+        image = _add_fragments(cut_key, place_key, image, pictures[1:])
+
+        # Resizing scales distances from the canvas's edge, which lies half a pixel before 0.
+        middle_from_edge = corner + len(picture) / 2
         if self.resize:
-            image = jax.image.resize(image, (self.resize, self.resize, image.shape[-1]), "cubic")
-        position = middle * len(image) / side - 0.5
+            image = jax.image.resize(image, (self.resize, self.resize, channels), "cubic")
+        position = middle_from_edge * len(image) / side - 0.5
         return Display(jnp.clip(image, 0, 1), jnp.full(2, len(image)), position[None], labels[:1])

@@ -1,4 +1,11 @@
-"""The What/Where agent of Daucé, Albiges and Perrinet (2020)."""
+"""The What/Where agent of Daucé, Albiges and Perrinet (2020).
+
+At each look, What gives each class a probability from the fovea. From the retina, Where predicts
+the accuracy that What would have after a saccade to each collicular site. The agent saccades to the
+site with the best prediction, and it stops once the expected gain in information is negative:
+
+    gain = ln(best predicted accuracy) - ln(What's greatest probability).
+"""
 
 from collections.abc import Callable
 from typing import ClassVar, NamedTuple
@@ -30,7 +37,9 @@ class WhatWhere(Part):
     accuracy_map: Float[Array, "shifts shifts"]
     """What's measured accuracy for each offset of the target from the gaze; Where's teacher."""
     sites: Float[Array, "sites 2"]
+    """Each collicular site's offset from the gaze."""
     answers_before_planning: ClassVar = True
+    constants: ClassVar = ("accuracy_map", "sites")
 
     def init(self, key: PRNGKeyArray, task: Task) -> Task:
         """The task is all that it keeps."""
@@ -42,9 +51,10 @@ class WhatWhere(Part):
         probabilities = jax.nn.softmax(self.what(glimpse.fovea))
         accuracy = jax.nn.sigmoid(self.where(glimpse.features))
         gain = jnp.log(accuracy.max() / probabilities.max())
+        # A saccade stops short where the fovea would leave the scene.
         middle = centre(state.size)
-        limit = jnp.maximum(middle - len(glimpse.fovea) // 2, 0)
-        landings = jnp.clip(glimpse.gaze + self.sites, middle - limit, middle + limit)
+        reach = jnp.maximum(middle - len(glimpse.fovea) // 2, 0)
+        landings = jnp.clip(glimpse.gaze + self.sites, middle - reach, middle + reach)
         return state, Decision(
             gaze=landings[accuracy.argmax()],
             probabilities=probabilities,

@@ -1,4 +1,11 @@
-"""The paper's training: What, its accuracy map, then Where."""
+"""The paper's training, in three stages.
+
+1. What learns to name a target that lies near the gaze.
+2. Its accuracy `A(offset)` is measured, for each offset of the target from the gaze.
+3. Where learns to predict, from the retina, the accuracy after a saccade to each collicular site.
+   With `K_s` that site's kernel, its teacher is `sum over landings of K_s(landing) * A(target -
+   landing)`, where `A` is chance beyond the measured offsets.
+"""
 
 from dataclasses import replace
 from functools import partial
@@ -22,7 +29,10 @@ from fovea_jax.storage.runs import Checkpoint, resume
 from fovea_jax.training.trainer import Trainer
 
 CURRICULUM_STEPS = 15
+"""The deviation of What's shifts rises in this many equal steps, from 0 to `shift_deviation`."""
 CALIBRATION_DISPLAYS = 256
+"""How many displays measure the deviation of each ring, before Where is trained."""
+TRIALS_PER_CHECKPOINT = 200
 
 
 def _foveas(image: Array, gazes: Float[Array, "n 2"], config: PaperConfig) -> Array:
@@ -31,10 +41,13 @@ def _foveas(image: Array, gazes: Float[Array, "n 2"], config: PaperConfig) -> Ar
 
 
 def quartets(config: PaperConfig, data: Dataset) -> ClutterDisplays:
-    """Displays of four targets, none in another's fovea: clutter costs as much as What's step."""
-    own = data.images.shape[1]
-    gap = config.max_shift + (config.fovea + own) // 2
-    side = max(config.display.width, config.display.height, gap + 2 * own)
+    """Displays of four targets in a square, so far apart that none enters another's fovea.
+
+    Drawing a display's clutter costs as much as What's training step, so four targets share it.
+    """
+    target_side = data.images.shape[1]
+    gap = config.max_shift + (config.fovea + target_side) // 2
+    side = max(config.display.width, config.display.height, gap + 2 * target_side)
     square = replace(config.display, width=side, height=side, disc=False)
     positions = (side - gap) // 2 + gap * pixel_grid(2, 2).reshape(4, 2)
     return ClutterDisplays(data, square, positions=positions, targets=4)
@@ -46,8 +59,8 @@ def shifted_foveas(
     """What's training inputs and their labels. Shifts from the gaze grow as training goes on."""
     key, shift_key = jax.random.split(key)
     image, _, positions, labels = displays.draw(key)
-    stage = jnp.floor(progress * CURRICULUM_STEPS) / (CURRICULUM_STEPS - 1)
-    shifts = stage * config.shift_deviation * jax.random.normal(shift_key, positions.shape)
+    difficulty = jnp.floor(progress * CURRICULUM_STEPS) / (CURRICULUM_STEPS - 1)
+    shifts = difficulty * config.shift_deviation * jax.random.normal(shift_key, positions.shape)
     gazes = positions + jnp.round(jnp.clip(shifts, -config.max_shift, config.max_shift))
     return _foveas(image, gazes, config), labels
 
@@ -67,15 +80,18 @@ def shifted_answers(
 ) -> Float[Array, "shifts shifts"]:
     """Whether What is right about one display, for each offset of the target from the gaze."""
     display = displays.draw(key)
-    offsets = pixel_grid(*[2 * config.max_shift + 1] * 2) - config.max_shift
+    side = 2 * config.max_shift + 1
+    offsets = pixel_grid(side, side) - config.max_shift
 
-    def row(gazes: Array) -> Array:
+    def answers_along_row(gazes: Array) -> Array:
         return jax.vmap(what)(_foveas(display.image, gazes, config)).argmax(1)
 
-    return (jax.lax.map(row, display.positions[0] - offsets) == display.labels[0]) * 1.0
+    answers = jax.lax.map(answers_along_row, display.positions[0] - offsets)
+    return (answers == display.labels[0]).astype(jnp.float32)
 
 
 def _accuracy_map(trainer: Trainer, what: Any, config: PaperConfig) -> Array:
+    """The mean of `shifted_answers` over displays of validation targets."""
     name, side = "accuracy_map", 2 * config.max_shift + 1
     done, totals, _ = resume(trainer.run, name, {"correct": jnp.zeros((side, side))})
     displays = jax.device_put(
@@ -86,7 +102,9 @@ def _accuracy_map(trainer: Trainer, what: Any, config: PaperConfig) -> Array:
         right = answers(jax.random.fold_in(trainer.key(name), trial), what, displays)
         totals = {"correct": jax.block_until_ready(totals["correct"] + right)}
         trainer.progress(name, trial + 1, config.map_trials, "")
-        if trainer.run and (trial % 200 == 199 or trial + 1 == config.map_trials):
+        if trainer.run and (
+            (trial + 1) % TRIALS_PER_CHECKPOINT == 0 or trial + 1 == config.map_trials
+        ):
             trainer.run.save(name, Checkpoint(trial + 1, totals, []))
     return jnp.asarray(totals["correct"]) / config.map_trials
 
@@ -95,9 +113,11 @@ def true_accuracies(
     retina: Retina, accuracy_map: Float[Array, "shifts shifts"], offset: Array, *, chance: float
 ) -> Float[Array, " sites"]:
     """What Where should predict for a target at `offset` from the gaze."""
-    # Gaze minus target is the opposite of the map's own axes.
-    landings = accuracy_map[::-1, ::-1]
-    return to_colliculus(retina.config, landings, len(landings) // 2 - offset, floor=chance)
+    # The map is indexed by target minus gaze. Reversed, it is a picture of how good each landing
+    # is, with the target at its middle.
+    by_landing = accuracy_map[::-1, ::-1]
+    gaze = len(by_landing) // 2 - offset
+    return to_colliculus(retina.config, by_landing, gaze, floor=chance)
 
 
 class WhereContext(NamedTuple):
@@ -114,12 +134,14 @@ def where_context(
 ) -> WhereContext:
     """Tabulate Where's teacher."""
     size = displays.config.width, displays.config.height
-    one = partial(true_accuracies, retina, accuracy_map, chance=1 / len(displays.data.classes))
+    chance = 1 / len(displays.data.classes)
+    for_one_offset = partial(true_accuracies, retina, accuracy_map, chance=chance)
     offsets = pixel_grid(*size) - centre(np.array(size))
-    return WhereContext(displays, retina, jax.lax.map(jax.vmap(one), offsets))
+    return WhereContext(displays, retina, jax.lax.map(jax.vmap(for_one_offset), offsets))
 
 
 def _first_look(key: PRNGKeyArray, context: WhereContext) -> tuple[Array, Array]:
+    """The retina's features at the centre of a new display, and Where's teacher for them."""
     display = context.displays.draw(key)
     glimpse = context.retina.look(context.retina.prepare(display.image), centre(display.size))
     x, y = display.positions[0].astype(int)
@@ -147,6 +169,7 @@ def train_paper(trainer: Trainer, config: PaperConfig, weights: dict[str, Any]) 
     context = where_context(ClutterDisplays(trainer.train, config.display), retina, accuracy_map)
     if trainer.from_nothing:
         keys = jax.random.split(trainer.key("calibration"), CALIBRATION_DISPLAYS)
-        weights["where"].calibrate(jax.jit(jax.vmap(_first_look, (0, None)))(keys, context)[0])
+        features, _ = jax.jit(jax.vmap(_first_look, (0, None)))(keys, context)
+        weights["where"].calibrate(features)
     where = trainer.fit("where", weights["where"], where_loss, context, config.where)
     return {"what": what, "accuracy_map": accuracy_map, "where": where}

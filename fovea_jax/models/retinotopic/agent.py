@@ -1,9 +1,16 @@
-"""RetinotopicNet as an agent."""
+"""RetinotopicNet as an agent.
+
+Its next gaze is the mean of the early layer's places, weighted by `softmax(SHARPNESS * logits)`.
+Its answer sums over the turns that the picture may have:
+
+    P(class) is proportional to the sum over turns of prior(turn) * exp(logit[turn, class]).
+"""
 
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+from einops import rearrange, reduce
 from flax import struct
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
@@ -14,7 +21,8 @@ from fovea_jax.models.retinotopic.networks import EARLY_SIDE, RetinotopicNet
 from fovea_jax.sensors.base import Glimpse
 from fovea_jax.task import Decision, Map, Task
 
-SHARPNESS = 2.0  # Keeps the expected position near the highest peak, not between two peaks.
+SHARPNESS = 2.0
+"""Keeps the expected position near the highest peak, and not between two peaks."""
 
 
 class RetinotopicState(NamedTuple):
@@ -57,7 +65,7 @@ class RetinotopicAgent(struct.PyTreeNode):
     @property
     def turns(self) -> int:
         """How many turns of the picture it considers."""
-        return self.network.turns * (1 + self.half_turns)
+        return 2 * self.network.turns if self.half_turns else self.network.turns
 
     def init(self, key: PRNGKeyArray, task: Task) -> RetinotopicState:
         """An empty memory."""
@@ -69,12 +77,26 @@ class RetinotopicAgent(struct.PyTreeNode):
 
         It averages Cartesian offsets: a mean of angles would be wrong across the seam.
         """
-        blocks = (EARLY_SIDE, self.grid.angles // EARLY_SIDE, EARLY_SIDE, -1, 2)
-        offsets = log_polar_offsets(self.grid).reshape(blocks).mean((1, 3))
+        # A cell of the early layer lies at the mean of the samples that it covers.
+        pattern = "(angle a) (radius r) xy -> angle radius xy"
+        samples = log_polar_offsets(self.grid)
+        offsets = reduce(samples, pattern, "mean", angle=EARLY_SIDE, radius=EARLY_SIDE)
         places = gaze + log_polar_zoom(self.grid, size) * offsets
         logits = self.network.localise(early)
-        expected = (jax.nn.softmax(SHARPNESS * logits, None)[..., None] * places).sum((0, 1))
-        return jnp.clip(expected, 0, size - 1), Map(places, jax.nn.log_softmax(logits, None))
+        weights = jax.nn.softmax(SHARPNESS * logits, axis=None)
+        expected = (weights[..., None] * places).sum((0, 1))
+        return jnp.clip(expected, 0, size - 1), Map(places, jax.nn.log_softmax(logits, axis=None))
+
+    def _describe(self, early: Array) -> Float[Array, "turns hidden"]:
+        """The network's turns lie two early rows apart. A shift of one row gives those between."""
+        views = [early, jnp.roll(early, -1, axis=0)] if self.half_turns else [early]
+        descriptions = jax.vmap(self.network.describe, out_axes=1)(jnp.stack(views))
+        return rearrange(descriptions, "turn view hidden -> (turn view) hidden")
+
+    def _class_probabilities(self, logits: Float[Array, "turns classes"]) -> Array:
+        is_upright = jnp.eye(self.turns, 1)  # A column that is 1 at the first turn.
+        prior = (1 - self.upright) / self.turns + self.upright * is_upright
+        return jax.nn.softmax(logits + jnp.log(prior), axis=None).sum(0)
 
     def step(
         self, key: PRNGKeyArray, state: RetinotopicState, glimpse: Glimpse
@@ -83,15 +105,16 @@ class RetinotopicAgent(struct.PyTreeNode):
         network = self.network
         early = network.early(glimpse.features)
         gaze, gaze_map = self.aim(early, glimpse.gaze, state.size)
-        views = [early, jnp.roll(early, -1, 0)][: 1 + self.half_turns]
-        description = jax.vmap(network.describe, out_axes=1)(jnp.stack(views))
-        description = description.reshape(self.turns, -1)
+        description = self._describe(early)
         hidden = network.remember(state.hidden, description)
-        logits = Logits(network.classify(jax.nn.relu(description)), network.classify(hidden))
-        prior = (1 - self.upright) / self.turns + self.upright * jnp.eye(self.turns, 1)
-        return RetinotopicState(state.size, state.looks + 1, hidden * (state.looks > 0)), Decision(
+        logits = Logits(
+            greedy=network.classify(jax.nn.relu(description)), aggregate=network.classify(hidden)
+        )
+        # The first look was not aimed at anything, so the RNN forgets it.
+        remembered = jnp.where(state.looks > 0, hidden, 0)
+        return RetinotopicState(state.size, state.looks + 1, remembered), Decision(
             gaze=gaze,
-            probabilities=jax.nn.softmax(logits.aggregate + jnp.log(prior), None).sum(0),
+            probabilities=self._class_probabilities(logits.aggregate),
             position=gaze,
             stop=jnp.bool_(False),
             extras=logits,

@@ -1,10 +1,20 @@
-"""RetinotopicNet's training: the greedy loss alone, then together with the aggregate one."""
+"""RetinotopicNet's training: the greedy loss alone, then together with the aggregate one.
+
+An example starts from a random gaze and makes some saccades. Its loss is
+
+    (greedy + aggregate) / 2 + position_weight * position,
+
+where `greedy` is the class loss of the look after the first saccade, alone; `aggregate` is the
+RNN's class loss after each saccade k, averaged with weights that grow as exp(k); and `position` is
+the localiser's loss, half from the first look and half from the later ones.
+"""
 
 from functools import partial
 from typing import Any
 
 import jax
 import jax.numpy as jnp
+from einops import rearrange
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from fovea_jax.data.datasets import Dataset
@@ -21,6 +31,9 @@ from fovea_jax.training.trainer import Trainer
 
 LABEL_SMOOTHING = 0.05
 FROM_CENTRE = 0.25
+"""The share of examples that start from the centre, as every real search does."""
+BUMP_AT_GAZE, BUMP_GROWTH = 0.7, 0.15
+"""The deviation of the localiser's teacher: in pixels, and per pixel of the target's distance."""
 
 
 def training_pictures(config: RetinotopicConfig, data: Dataset) -> PlacedPictures:
@@ -36,18 +49,22 @@ def class_loss(logits: Float[Array, "*looks turns classes"], label: Array) -> Ar
     learn to tell the turns apart by the pixel grid, and fail on pictures turned by 45 degrees.
     """
     turns, classes = logits.shape[-2:]
-    spared = (jnp.arange(turns) % 2 == 1)[:, None] & (jnp.arange(classes) == label)
-    logits, counted = jax.lax.collapse(logits, -2), ~spared.ravel()
+    is_diagonal = jnp.arange(turns) % 2 == 1
+    spared = is_diagonal[:, None] & (jnp.arange(classes) == label)
+    logits = rearrange(logits, "... turn label -> ... (turn label)")
+    counted = ~spared.ravel()
+    # The first turn comes first, so the label is also the index of (upright, label).
     wanted = (1 - LABEL_SMOOTHING) * jax.nn.one_hot(label, len(counted))
-    wanted += LABEL_SMOOTHING * counted / counted.sum()
+    wanted += jnp.where(counted, LABEL_SMOOTHING, 0) / counted.sum()
     return jax.nn.logsumexp(logits, -1, where=counted) - logits @ wanted
 
 
 def _position_loss(gaze_map: Map, gaze: Array, target: Array) -> Array:
     """Cross-entropy with a bump on the target, as wide as the grid is coarse there."""
-    deviation = 0.7 + 0.15 * jnp.sqrt(squared_distance(jax.lax.stop_gradient(gaze), target))
-    distance = squared_distance(jax.lax.stop_gradient(gaze_map.positions), target)
-    wanted = jax.nn.softmax(-distance / (2 * deviation**2), None)
+    eccentricity = jnp.sqrt(squared_distance(jax.lax.stop_gradient(gaze), target))
+    deviation = BUMP_AT_GAZE + BUMP_GROWTH * eccentricity
+    squared_errors = squared_distance(jax.lax.stop_gradient(gaze_map.positions), target)
+    wanted = jax.nn.softmax(-squared_errors / (2 * deviation**2), axis=None)
     return -(wanted * gaze_map.log_probabilities).sum()
 
 
@@ -69,34 +86,37 @@ def retinotopic_loss(
     saccades: int,
 ) -> dict[str, Array]:
     """From a random start: classify after one saccade (greedy), and after each (aggregate)."""
-    keys = jax.random.split(key, 6)
-    display = source.draw(keys[0])
+    display_key, spread_key, start_key, centre_key, search_key, noise_key = jax.random.split(key, 6)
+    display = source.draw(display_key)
     target, task = display.positions[0], Task.of(display.image)
     sensor = LogPolarSensor(config.grid, config.fill)
-    agent = (RetinotopicAgent if config.later_gradients else _Detached)(network, config.grid)
+    agent_class = RetinotopicAgent if config.later_gradients else _Detached
+    agent = agent_class(network, config.grid)
     scene = sensor.prepare(display.image)
 
-    spread = config.start_spread ** jax.random.uniform(keys[1])
-    start = jnp.clip(target + spread * jax.random.normal(keys[2], (2,)), 0, task.size - 1)
-    start = jnp.where(jax.random.bernoulli(keys[3], FROM_CENTRE), centre(task.size), start)
+    # The start lies about the target, by a log-uniform spread of 1 to `start_spread` pixels.
+    spread = config.start_spread ** jax.random.uniform(spread_key)
+    start = jnp.clip(target + spread * jax.random.normal(start_key, (2,)), 0, task.size - 1)
+    start = jnp.where(jax.random.bernoulli(centre_key, FROM_CENTRE), centre(task.size), start)
     # The first look is never classified, so it skips the deep layers.
     gaze, first_map = agent.aim(network.early(sensor.look(scene, start).features), start, task.size)
-    carry = begin(keys[4], agent, task)
+    carry = begin(search_key, agent, task)
     carry = carry._replace(
-        gaze=gaze + config.gaze_noise * jax.random.normal(keys[5], (2,)),
+        gaze=gaze + config.gaze_noise * jax.random.normal(noise_key, (2,)),
         state=carry.state._replace(looks=jnp.int32(1)),
     )
 
     def keep(glimpse: Any, decision: Any) -> tuple:
         return decision.extras, _position_loss(decision.maps["gaze"], glimpse.gaze, target)
 
-    _, (logits, later) = advance(
+    _, (logits, later_position_losses) = advance(
         sensor, agent, scene, carry, looks=saccades, keep=keep, unroll=True
     )
     label = display.labels[0]
     greedy = class_loss(logits.greedy[0], label)
-    aggregate = class_loss(logits.aggregate, label) @ jax.nn.softmax(jnp.arange(float(saccades)))
-    position = (_position_loss(first_map, start, target) + later.mean()) / 2
+    aggregate_losses = class_loss(logits.aggregate, label)
+    aggregate = aggregate_losses @ jax.nn.softmax(jnp.arange(float(saccades)))
+    position = (_position_loss(first_map, start, target) + later_position_losses.mean()) / 2
     return {
         "loss": (greedy + aggregate) / 2 + config.position_weight * position,
         "accuracy": logits.aggregate[-1].max(0).argmax() == label,
