@@ -7,6 +7,7 @@ know about integers, palettes or missing axes.
 from typing import Any
 
 import jax
+import jax.core
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Float

@@ -64,7 +64,7 @@ def test_squares_fold_into_channels_and_back():
 
 
 def test_filtering_a_hartley_spectrum_equals_filtering_by_the_fft():
-    gain = envelope(fj.DisplayConfig(width=45, height=32))
+    gain = envelope(fj.DisplayConfig(width=131, height=128))
     spectrum = np.random.default_rng(0).normal(size=gain.shape).astype(np.float32)
     plain = filtered(from_hartley_spectrum(spectrum), gain)
     np.testing.assert_allclose(

@@ -101,6 +101,16 @@ def test_a_crowded_scene_gets_the_saccades_it_needs(belief, digits):
     assert len(result.targets) >= 14
 
 
+def test_files_that_were_once_misread_show_their_seven(belief):
+    with Image.open(INPUTS / "seven-palette.png") as palette:
+        things = [INPUTS / "seven-white-is-zero.tif", palette, *INPUTS.glob("seven-*.png")]
+        results = fj.search_images(belief, iter(things))
+    results += fj.search_images(belief, INPUTS / "seven-12-bit.tif", bits=12)
+    assert [result.targets[0].label for result in results] == ["7"] * 4
+    (unscaled,) = fj.search_images(belief, INPUTS / "seven-12-bit.tif")
+    assert (unscaled.status, "--bits 12" in unscaled.error) == ("unreadable", True)
+
+
 def test_every_frame_of_an_animation_is_searched(belief):
     results = fj.search_images(belief, INPUTS / "late-target.gif")
     assert [result.position for result in results] == list(range(9))

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 from jaxtyping import Float
 
+from fovea_jax import image
 from fovea_jax.data.formats import ARRAY_SUFFIXES, FORMAT_NAMES, open_frames
 from fovea_jax.errors import FoveaError
 from fovea_jax.image import check_bits
@@ -110,17 +111,4 @@ def _report_others(folder: Path, others: list[Path]) -> None:
         logger.info("Passed over %d other file(s) in %s: %s", len(others), folder, names)
 
 
-def __getattr__(name: str):  # noqa: ANN202 TEMPORARY, until every caller has moved.
-    from fovea_jax import image
-    from fovea_jax.data import inputs
-
-    return {
-        "unit_floats": image.as_image,
-        "with_channels": image.with_channels,
-        "split_alpha": image.split_alpha,
-        "image_files": training_files,
-        "Input": inputs.Input,
-        "find_inputs": inputs.find_inputs,
-        "stack_inputs": lambda _, stack: inputs.find_inputs(stack)[1],
-        "open_stack": lambda path: open_frames(path).stack,
-    }.get(name) or object.__getattribute__(object(), name)
+unit_floats, with_channels = image.as_image, image.with_channels  # TEMPORARY: report/trials.py

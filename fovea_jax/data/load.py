@@ -10,7 +10,7 @@ import numpy as np
 from fovea_jax.config import ModelConfig
 from fovea_jax.data.datasets import Dataset, Split, check_split, is_named, load_dataset
 from fovea_jax.data.photos import as_bytes, files_in_split, has_colour, pack_photos, read_named
-from fovea_jax.data.scenes import Scenes, table_scenes
+from fovea_jax.data.scenes import LabelledPictures, table_scenes
 from fovea_jax.data.tables import name_key
 from fovea_jax.data.targets import folder_targets, tfds_targets
 from fovea_jax.errors import FoveaError
@@ -18,7 +18,7 @@ from fovea_jax.image import with_channels
 
 OPAQUE_FROM = 17
 """The grey level, of 255, at which an object on black becomes opaque."""
-Data = Dataset | Scenes
+Data = Dataset | LabelledPictures
 AnyData = TypeVar("AnyData", bound=Data)
 
 

@@ -217,13 +217,10 @@ def read_scanpaths(
         picture_box: or else its left, top, width and height, in pixels from the screen's top left.
     """
     path, chosen, dropped = Path(path), chosen_keys(columns), Counter[str]()
-    settings = {"origin": origin, "fractions": fractions, "shown": shown}
-    settings |= {"screen": screen, "picture_box": picture_box}
-    settings = {
-        name: tuple(_numbers(name, value).tolist()) if name in ("screen", "picture_box") else value
-        for name, value in settings.items()
-        if value is not None
-    }
+    settings: dict[str, Any] = {"origin": origin, "fractions": fractions, "shown": shown}
+    for name, lengths in (("screen", screen), ("picture_box", picture_box)):
+        settings[name] = None if lengths is None else tuple(_numbers(name, lengths).tolist())
+    settings = {name: value for name, value in settings.items() if value is not None}
     if path.suffix.lower() != ".json":
         kind, recorded = _read_table(path, image and str(image), chosen, settings, dropped)
     elif image or chosen:

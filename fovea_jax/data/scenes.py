@@ -18,7 +18,7 @@ from fovea_jax.errors import FoveaError
 COLUMNS = ("image", "x", "y", "label")
 
 
-class Scenes(struct.PyTreeNode):
+class LabelledPictures(struct.PyTreeNode):
     """Pictures, each with a row of targets that is padded with the label -1."""
 
     photos: Photos
@@ -101,7 +101,7 @@ def _read_marked(picture: Path, marks: list[Mark]) -> np.ndarray:
     return image
 
 
-def table_scenes(path: Path, split: Split, channels: int | None) -> Scenes:
+def table_scenes(path: Path, split: Split, channels: int | None) -> LabelledPictures:
     """A split of a table's pictures. All rows of one picture fall in the same split.
 
     Without `channels`, they are RGB if any picture has colour.
@@ -127,4 +127,7 @@ def table_scenes(path: Path, split: Split, channels: int | None) -> Scenes:
     for item, picture in enumerate(chosen):
         for column, (x, y, label, _) in enumerate(marks[picture]):
             positions[item, column], labels[item, column] = (x, y), classes.index(label)
-    return Scenes(photos, positions, labels, tuple(classes))
+    return LabelledPictures(photos, positions, labels, tuple(classes))
+
+
+Scenes = LabelledPictures  # TEMPORARY: models/belief/{training,sources}.py

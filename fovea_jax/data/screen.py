@@ -91,4 +91,5 @@ def _check_lengths(values: tuple[float, ...] | None, count: int, rule: str) -> N
 
 def on_picture(gazes: Float[np.ndarray, "n 2"], size: Float[np.ndarray, "2"]) -> np.ndarray:
     """Whether each gaze lies in some pixel of a picture whose (width, height) is `size`."""
-    return ((gazes >= -0.5) & (gazes <= size - 0.5)).all(1)
+    within_range = (gazes >= -0.5) & (gazes <= size - 0.5)
+    return within_range[:, 0] & within_range[:, 1]

@@ -159,8 +159,10 @@ def _is_missing(value: Any) -> bool:
 def _number(row: Row, column: str) -> float:
     """A value as a number. Read from a CSV file, it may be text, such as "0.5" or "True"."""
     value = row[column]
+    if (word := str(value).strip().lower()) in ("true", "false"):
+        return float(word == "true")
     try:
-        number = float({"true": 1, "false": 0}.get(str(value).strip().lower(), value))
+        number = float(value)
     except (TypeError, ValueError):
         number = math.nan
     if not math.isfinite(number):

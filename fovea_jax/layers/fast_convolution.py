@@ -66,7 +66,8 @@ def _fourier_plan(pad: Float[np.ndarray, "padded inputs"], taps: int, outputs: i
     is_complex = slice(1, (outputs + 1) // 2)
 
     def three_factors(z: np.ndarray) -> np.ndarray:
-        return np.vstack([z.real, z.imag[is_complex], (z.real + z.imag)[is_complex]])
+        real, imaginary = np.real(z), np.imag(z)
+        return np.vstack([real, imaginary[is_complex], (real + imaginary)[is_complex]])
 
     # The outputs that a coefficient of 1, or of i, gives at each frequency.
     one = np.fft.irfft(np.eye(frequencies), outputs, axis=0)

@@ -9,7 +9,7 @@ from jaxtyping import PRNGKeyArray
 
 from fovea_jax.config import DisplayConfig, ModelConfig
 from fovea_jax.data.load import Data
-from fovea_jax.data.scenes import Scenes
+from fovea_jax.data.scenes import LabelledPictures
 from fovea_jax.loop import Agent
 from fovea_jax.sensors.base import Sensor
 from fovea_jax.stimuli.base import Source
@@ -61,7 +61,7 @@ class Recipe(ABC, Generic[Config]):
 
     def source(self, data: Data, config: Config) -> Source:
         """The displays on which a model is tested: by default, the first paper's."""
-        if isinstance(data, Scenes):
+        if isinstance(data, LabelledPictures):
             return whole_scenes(data)
         return ClutterDisplays(data, getattr(config, "display", DisplayConfig()))
 

@@ -5,7 +5,7 @@ import jax.numpy as jnp
 from flax import struct
 from jaxtyping import Array, Int, PRNGKeyArray
 
-from fovea_jax.data.scenes import Scenes
+from fovea_jax.data.scenes import LabelledPictures
 from fovea_jax.geometry import squared_distance
 from fovea_jax.stimuli.base import NO_LABEL, Display
 
@@ -15,7 +15,7 @@ NEAR_A_TARGET = 0.7  # The share of crops, so that small targets in large scenes
 class SceneCrops(struct.PyTreeNode):
     """A source of random crops of scenes. A scene that fits is shown whole."""
 
-    data: Scenes
+    data: LabelledPictures
     width: int = struct.field(pytree_node=False)
     height: int = struct.field(pytree_node=False)
     targets: int = struct.field(pytree_node=False)
@@ -41,7 +41,7 @@ class SceneCrops(struct.PyTreeNode):
         return Display(image, size, positions[kept], labels[kept])
 
 
-def whole_scenes(data: Scenes) -> SceneCrops:
+def whole_scenes(data: LabelledPictures) -> SceneCrops:
     """Every scene uncropped, with all its targets."""
     width, height = map(int, data.photos.sizes.max(0))
     return SceneCrops(data, width, height, data.labels.shape[1])
