@@ -66,6 +66,8 @@ def test_an_unknown_column_that_may_name_people_must_be_named(read):
         ("task,image,x,y\ncup,a,5,5\n,a,9,9", "row 3 has no task"),
         ("image,x,y\na,5,5\n,9,9", "row 3 names no image"),
         ("image,x,y,X\na,5,5,6", "appears twice"),
+        ('image,x,y,note\na,5,5,"tired\na,9,9,\na,8,8,', "a quote opens after row 1"),
+        ("session,wer,image,x,y\n1,A,a,5,5\n1,A,a,9,9\n1,B,a,5,5\n1,B,a,8,8", "subject='wer'"),
         ("x,y\n5,5", "--image FILE"),
         ("image,across,down\na,5,5", "--columns x=NAME y=NAME"),
         ("image,RIGHT_GAZE_X,RIGHT_GAZE_Y\na,5,5", "RIGHT_FIX_INDEX"),

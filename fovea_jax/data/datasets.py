@@ -49,10 +49,12 @@ class Dataset(struct.PyTreeNode):
 
 
 def _read_idx(path: Path) -> np.ndarray:
+    """MNIST's format: 4 bytes whose last counts the axes, 4 for each axis's length, then data."""
     try:
         raw = gzip.decompress(path.read_bytes())
-        shape = np.frombuffer(raw, ">u4", raw[3], 4)
-        return np.frombuffer(raw, np.uint8, offset=4 + 4 * raw[3]).reshape(shape)
+        axes = raw[3]
+        shape = np.frombuffer(raw, ">u4", count=axes, offset=4)
+        return np.frombuffer(raw, np.uint8, offset=4 + 4 * axes).reshape(shape)
     except (OSError, EOFError, zlib.error, ValueError, IndexError) as error:
         raise FoveaError(f"{path} is damaged ({error}). Replace it with a fresh copy.") from error
 
@@ -65,12 +67,14 @@ def _read_idx_pair(paths: list[Path]) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _read_cifar(paths: list[Path]) -> tuple[np.ndarray, np.ndarray]:
+    """Each file has 10,000 records: a label, then a red, a green and a blue plane of 32 x 32."""
     record = 1 + 3 * 32 * 32
     for path in paths:
         if path.stat().st_size != 10_000 * record:
             raise FoveaError(f"{path} is damaged (wrong length). Replace it with a fresh copy.")
     rows = np.concatenate([np.fromfile(path, np.uint8) for path in paths]).reshape(-1, record)
-    return rows[:, 1:].reshape(-1, 3, 32, 32).transpose(0, 2, 3, 1), rows[:, 0]
+    labels, planes = rows[:, 0], rows[:, 1:].reshape(-1, 3, 32, 32)
+    return np.moveaxis(planes, 1, -1), labels
 
 
 class _Raw(NamedTuple):
@@ -101,7 +105,8 @@ def rank_in_class(labels: Int[np.ndarray | Array, " n"]) -> Int[np.ndarray, " n"
     order = np.argsort(labels, kind="stable")
     ordered = np.asarray(labels)[order]
     rank = np.empty_like(order)
-    rank[order] = np.arange(len(order)) - np.searchsorted(ordered, ordered)
+    first_of_class = np.searchsorted(ordered, ordered)
+    rank[order] = np.arange(len(order)) - first_of_class
     return rank
 
 

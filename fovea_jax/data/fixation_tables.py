@@ -77,7 +77,10 @@ def read_viewings(
     )
     columns = _checked_columns(table, image, chosen)
     # With no column for people, any column that has no role might be one.
-    unused = [key for key in table.keys if key and key not in columns.used and not columns.people]
+    # A session's number does not count, since every person may have a first session.
+    unused = []
+    if all(key.startswith("session") for key in columns.people):
+        unused = [key for key in table.keys if key and key not in columns.used]
     viewings = _gather(_fixation_records(table, columns, dropped), columns, image, unused)
     for viewing in viewings:
         rows = viewing.rows[min(viewing.rows)] if viewing.rows else []

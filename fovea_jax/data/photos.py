@@ -22,7 +22,9 @@ class Photos(struct.PyTreeNode):
 
     pixels: UInt8[np.ndarray | Array, "pixels channels"]
     starts: Int[np.ndarray | Array, " n"]
+    """The index of each picture's first pixel."""
     sizes: Int[np.ndarray | Array, "n 2"]
+    """Each picture's (width, height)."""
 
     def crop(
         self, item: Int[Array, ""], corner: Int[Array, "2"], *, width: int, height: int
@@ -31,6 +33,7 @@ class Photos(struct.PyTreeNode):
         size = jnp.asarray(self.sizes)[item]
 
         def mirrored(axis: int, length: int) -> Array:
+            # The picture and its mirror image repeat, with a period of twice its side.
             place = (corner[axis] + jnp.arange(length)) % (2 * size[axis])
             return jnp.minimum(place, 2 * size[axis] - 1 - place)
 
@@ -68,9 +71,9 @@ def pack_photos(pictures: Iterable[np.ndarray], channels: int | None) -> Photos:
         total += picture.shape[0] * picture.shape[1]
         if total > MAX_PIXELS:
             raise FoveaError(f"The pictures hold over {MAX_PIXELS:,} pixels. Use fewer or smaller.")
-        own = channels or (3 if has_colour([picture]) else 1)
-        blocks.append(as_bytes(with_channels(picture, own)).reshape(-1, own))
-        sizes.append(picture.shape[1::-1])
+        own_channels = channels or (3 if has_colour([picture]) else 1)
+        blocks.append(as_bytes(with_channels(picture, own_channels)).reshape(-1, own_channels))
+        sizes.append((picture.shape[1], picture.shape[0]))
     starts = np.cumsum([0, *map(len, blocks[:-1])], dtype=np.int32)
     most = max(block.shape[1] for block in blocks)
     pixels = np.concatenate([np.broadcast_to(block, (len(block), most)) for block in blocks])

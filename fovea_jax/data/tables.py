@@ -133,6 +133,7 @@ def _rows(text: str, separator: str, path: Path) -> Iterator[tuple[int, list[str
 
 def _records(
     rows: Iterator[tuple[int, list[str]]],
+    header_line: int,
     header: list[str],
     separator: str,
     path: Path,
@@ -140,6 +141,7 @@ def _records(
 ) -> Iterator[Record]:
     keys = [column_key(name) for name in header]
     names = {name.casefold() for name in header if name}
+    previous_line = header_line
     for line, cells in rows:
         where = f"{path}, row {line}"
         # Tables that were joined end to end repeat the header, perhaps in another order.
@@ -148,11 +150,23 @@ def _records(
             if _keys(cells) != _keys(header):
                 raise FoveaError(f"{where} is a second header, with other columns. Split the file.")
             continue
+        if line > previous_line + 1 and _swallows_rows(cells, separator):
+            raise FoveaError(
+                f"{path}: a quote opens after row {previous_line} and swallows the rows up to "
+                f"{line}. Close it or remove it."
+            )
+        previous_line = line
         if any(cells[len(keys) :]):
             raise FoveaError(f"{where} has more cells than the header: quote its commas.")
         cells = [ESCAPE.sub("", cell) if cell.startswith("'") else cell for cell in cells]
         cells += [""] * (len(keys) - len(cells))
         yield Record(where, separator, dict(zip(keys, cells, strict=False)))
+
+
+def _swallows_rows(cells: list[str], separator: str) -> bool:
+    """Whether a later line of some cell has as many separators as a whole row."""
+    later_lines = (line for cell in cells for line in cell.splitlines()[1:])
+    return any(line.count(separator) >= len(cells) - 1 for line in later_lines)
 
 
 def _keys(cells: list[str]) -> set[str]:
@@ -169,9 +183,10 @@ def read_table(path: Path, is_header: Callable[[set[str]], bool], needs: str) ->
     for separator in SEPARATORS:
         rows = _rows(text, separator, path)
         try:
-            for _, cells in itertools.islice(rows, MOST_TITLE_ROWS):
+            for line, cells in itertools.islice(rows, MOST_TITLE_ROWS):
                 if is_header(_keys(cells)):
-                    return Table(path, cells, _records(rows, cells, separator, path, is_header))
+                    records = _records(rows, line, cells, separator, path, is_header)
+                    return Table(path, cells, records)
                 widest = max(widest, cells, key=len)
         except FoveaError:
             continue  # With the wrong separator, quotes can seem to be unbalanced.
