@@ -1,0 +1,1 @@
+"""Pretrained networks as Flax modules, read from Hugging Face or from a folder."""
