@@ -3,13 +3,19 @@ VENV ?= .venv
 EXTRA ?= test
 BIN = $(VENV)/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test test-slow lint docs bench
 
 demo: $(VENV)/installed-base
 	$(BIN)/fovea demo --out results/demo
 
 test: $(VENV)/installed-test
-	$(BIN)/pytest --numprocesses 2 --dist worksteal
+	$(BIN)/pytest --numprocesses 2 --dist worksteal -m "not slow"
+
+test-slow: $(VENV)/installed-test
+	$(BIN)/pytest --numprocesses 2 --dist worksteal -m slow
+
+docs: $(VENV)/installed-docs
+	$(BIN)/mkdocs build --strict
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .
