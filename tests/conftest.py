@@ -7,9 +7,12 @@ import jax
 import pytest
 import safetensors.numpy
 from hypothesis import settings
+from jaxtyping import install_import_hook
 from threadpoolctl import threadpool_limits
 
-import fovea_jax as fj
+install_import_hook("fovea_jax", "shapes.check")
+
+import fovea_jax as fj  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=20, database=None)
 settings.load_profile("seeded")

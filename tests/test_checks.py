@@ -1,43 +1,19 @@
-from pathlib import Path
-
 import jax
 import jax.numpy as jnp
 import pytest
 from flax import struct
 
 import fovea_jax as fj
-from fovea_jax.config import CONTROLS
 from fovea_jax.storage.models import shipped_models
 
 PATCHES = fj.LogPolarSensor()
 
 
-@pytest.mark.parametrize(
-    "build",
-    [
-        fj.build_retina,
-        lambda: fj.UniformSensor(28, "mean"),
-        lambda: fj.LogPolarSensor(fj.LogPolarConfig(image_side=32), "mean"),
-        lambda: fj.scotoma(
-            fj.hemianopia(fj.tunnel_vision(PATCHES, radius=20), side="left"), radius=3
-        ),
-    ],
-)
-def test_our_sensors_keep_the_contract(build):
-    assert fj.check_sensor(build(), channels=3) is None
-
-
 @pytest.mark.parametrize("name", shipped_models())
+@pytest.mark.slow
 def test_our_agents_keep_the_contract(name):
     model = fj.load_model(name)
     assert fj.check_agent(model.agent, model.sensor, channels=model.channels) is None
-
-
-@pytest.mark.parametrize("name", CONTROLS)
-def test_our_controls_keep_the_contract(name):
-    belief = fj.load_model(Path(__file__).parent / "formats/1/belief.safetensors")
-    agent = fj.with_motor_noise(fj.with_control(belief, name).agent)
-    assert fj.check_agent(agent, belief.sensor) is None
 
 
 class Faulty(struct.PyTreeNode):

@@ -24,6 +24,7 @@ def table(path):
         return list(csv.DictReader(file))
 
 
+@pytest.mark.slow
 def test_demo_prints_the_papers_accuracy_and_draws_the_figures(capsys):
     assert main(["demo", "--out", "demo", "--trials", "4"]) == 0
     assert "82.9" in capsys.readouterr().out
@@ -34,12 +35,15 @@ def test_demo_prints_the_papers_accuracy_and_draws_the_figures(capsys):
         assert np.asarray(Image.open(f"demo/{name}.png")).std() > 10
 
 
+@pytest.mark.slow
 def test_a_retinotopic_model_is_evaluated_and_searches(digits):
     model = ["--model", "retinotopic-mnist"]
-    assert main(["evaluate", *model, "--data", "sample", "--trials", "64", "--out", "out"]) == 0
+    assert main(["evaluate", *model, "--data", "sample", "--trials", "256", "--out", "out"]) == 0
     last = [row for row in table("out/accuracy.csv") if row["saccades"] == "4"]
     assert {row["condition"] for row in last} == {"plain", "rotation", "scale"}
-    assert min(float(row["high"]) for row in last) >= 0.95
+    # The worst angle's accuracy is 95.6%. Of 256 trials, 92% lies three deviations below that.
+    accuracies = [float(row["accuracy"]) for row in last]
+    assert min(accuracies) >= 0.92 and np.mean(accuracies) >= 0.97
     assert Path("out/scanpaths.png").exists()
     np.save("digits.npy", digits.images[:40])
     assert main(["search", "digits.npy", *model, "--out", "found.csv"]) == 0
@@ -49,6 +53,7 @@ def test_a_retinotopic_model_is_evaluated_and_searches(digits):
 
 
 @pytest.mark.parametrize("model", ["paper", "belief"])
+@pytest.mark.slow
 def test_search_writes_a_row_for_each_picture_in_order(model, digits, draw):
     displays = draw(fj.ClutterDisplays(digits, contrast=0.7), 70)
     np.save("stack.npy", displays.image[..., 0])
@@ -63,6 +68,7 @@ def test_search_writes_a_row_for_each_picture_in_order(model, digits, draw):
     assert np.median(np.linalg.norm(places - displays.positions[:, 0], axis=1)) < 4
 
 
+@pytest.mark.slow
 def test_search_finds_all_or_a_cued_one_or_none(digits, draw):
     three = draw(fj.ClutterDisplays(digits, contrast=0.9, targets=3), 1, seed=1)
     empty = draw(fj.ClutterDisplays(digits, absent=1.0), 1)

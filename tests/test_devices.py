@@ -44,12 +44,14 @@ def assert_same(result, alone):
         np.testing.assert_allclose(result[name], alone[name], atol=1e-4, rtol=1e-4)
 
 
+@pytest.mark.slow
 def test_three_devices_agree_with_one_on_batches_that_do_not_divide(alone, tmp_path):
     (result,) = finish(tmp_path, three=start(tmp_path, "three", JAX_NUM_CPU_DEVICES="3"))
     assert (alone["devices"], result["devices"], len(result["labels"])) == (1, 3, 11)
     assert_same(result, alone)
 
 
+@pytest.mark.slow
 def test_two_processes_agree_with_one_and_only_the_first_writes(alone, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         address = f"127.0.0.1:{probe.getsockname()[1]}"

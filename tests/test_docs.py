@@ -36,6 +36,7 @@ def shell_lines(page):
 
 
 @pytest.mark.parametrize("block", BLOCKS)
+@pytest.mark.slow
 def test_python_blocks_run(block, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     exec(block.replace("TRIALS = 4, 200", "TRIALS = 4, 8"), {"__name__": "__main__"})
@@ -61,10 +62,14 @@ def users_files(digits, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("page", [*filter(shell_lines, PAGES)], ids=lambda page: page.name)
+@pytest.mark.slow
 def test_shell_blocks_run(page, users_files):
     for program, *words in shell_lines(page):
         if program == "fovea" and words[0] == "figures":
             assert parse(words).command.out.name == "figures"  # It runs in test_page.py.
+        elif program == "fovea" and "gru" in " ".join(words):
+            assert (ROOT / "examples" / words[words.index("--plugin") + 1]).exists()
+            # It would stay registered here, so test_own_parts.py runs such commands.
         elif program == "fovea":
             assert main([*words, *SHORTER.get(words[0], "").split()]) == 0
         elif program == "python":

@@ -80,6 +80,7 @@ def undisturbed(tmp_path_factory):
     return finished(TRAIN, tmp_path_factory.mktemp("run"))
 
 
+@pytest.mark.slow
 def test_a_sweep_of_trainings_survives_twenty_kills_bit_for_bit(tmp_path):
     expected, rng = finished(SWEEP, tmp_path / "calm"), random.Random(0)
     for _ in range(20):
@@ -108,12 +109,14 @@ def test_a_run_cut_off_after_any_one_write_ends_the_same(tmp_path, monkeypatch):
         assert results(cut) == results(calm)
 
 
+@pytest.mark.slow
 def test_ctrl_c_and_sigterm_save_and_exit(undisturbed, tmp_path):
     for number, status in ((signal.SIGINT, 130), (signal.SIGTERM, 143)):
         assert run(TRAIN, tmp_path, stop=number, writes=3)[0] == status
     assert finished(TRAIN, tmp_path) == undisturbed
 
 
+@pytest.mark.slow
 def test_a_full_disk_is_named_and_harms_nothing(undisturbed, tmp_path):
     run(TRAIN, tmp_path, stop=signal.SIGINT, writes=3)
     before = {path: path.read_bytes() for path in tmp_path.glob("checkpoints/*")}
@@ -124,6 +127,7 @@ def test_a_full_disk_is_named_and_harms_nothing(undisturbed, tmp_path):
     assert finished(TRAIN, tmp_path) == undisturbed
 
 
+@pytest.mark.slow
 def test_a_run_is_repeated_from_its_record(undisturbed, tmp_path):
     finished(TRAIN, tmp_path / "first")
     again = ["train", "retinotopic-mnist", "--config", tmp_path / "first/config.toml"]

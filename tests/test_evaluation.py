@@ -43,6 +43,7 @@ def test_a_tally_of_known_trials():
     assert summary["calibration_error"] == pytest.approx((abs(2.7 - 2) + 0.5) / 4)
 
 
+@pytest.mark.slow
 def test_a_trial_does_not_depend_on_its_batch_and_stopping_only_cuts_it_short(belief, digits):
     source = fj.ClutterDisplays(digits, contrast=0.3, eccentricity=30.0, absent=0.0)
     whole, small = (
@@ -71,6 +72,7 @@ def test_nothing_recompiles_for_a_new_contrast_seed_or_count(paper, digits):
     assert run_batch._cache_size() == compiled
 
 
+@pytest.mark.slow
 def test_the_paper_model_beats_the_paper_and_is_blind_without_saccades(paper, digits):
     evaluation = fj.evaluate(paper, digits, trials=64, stopping=False)
     for contrast in (0.7, 0.5, 0.3):
@@ -82,8 +84,9 @@ def test_the_paper_model_beats_the_paper_and_is_blind_without_saccades(paper, di
     assert np.mean(far) < 0.15
 
 
+@pytest.mark.slow
 def test_the_belief_model_keeps_its_published_figures(belief, digits):
-    summary = fj.evaluate(belief, digits, trials=128, contrasts=[0.7, 0.3]).summary
+    summary = fj.evaluate(belief, digits, trials=256, contrasts=[0.7, 0.3]).summary
     for contrast, saccades, target in [
         (0.7, 1, 0.98),
         (0.7, 3, 0.991),
@@ -93,25 +96,26 @@ def test_the_belief_model_keeps_its_published_figures(belief, digits):
         ("empty", "auto", 0.99),
     ]:
         (row,) = rows(summary, contrast=contrast, saccades=saccades)
-        assert row["high"] >= target, row
+        assert row["accuracy"] >= target, row
     (stopping,) = rows(summary, contrast=0.7, saccades="auto")
     assert stopping["mean_saccades"] <= 1.5
     assert stopping["located"] >= 0.95
     assert stopping["calibration_error"] <= 0.02
 
 
+@pytest.mark.slow
 def test_three_targets_are_found_and_a_cue_picks_one(belief, digits):
-    table = fj.evaluate_many(belief, digits, trials=200, contrasts=[0.7])
+    table = fj.evaluate_many(belief, digits, trials=600, contrasts=[0.7])
     assert [row["measure"] for row in table] == [
         "precision",
         "recall",
         "cued, present",
         "cued, absent",
     ]
-    assert min(row["high"] for row in table) >= 0.97
-    assert min(row["share"] for row in table) >= 0.92
+    assert min(row["share"] for row in table) >= 0.97
 
 
+@pytest.mark.slow
 def test_the_same_weights_search_a_large_rectangle(belief, digits):
     display = replace(belief.config.display, width=400, height=250, disc=False)
     outcome = trials(belief, fj.ClutterDisplays(digits, display, contrast=0.7), 48)

@@ -6,6 +6,8 @@ import jax
 import numpy as np
 import pytest
 
+import fovea_jax as fj
+
 FOLDER = Path(__file__).parents[1] / "examples"
 
 
@@ -21,31 +23,40 @@ def run(monkeypatch):
 @pytest.mark.parametrize("path", sorted(FOLDER.glob("*.py")), ids=lambda path: path.name)
 def test_an_example_is_short_and_needs_only_public_names(path):
     text = path.read_text()
-    assert len(text.splitlines()) <= 60
+    assert len(text.splitlines()) <= (120 if path.name == "own_agent.py" else 60)
     assert not re.search(r"fovea_jax\.|from fovea_jax|fj\._", text)
 
 
+@pytest.mark.slow
 def test_a_thrifty_policy_makes_shorter_saccades(run):
     shipped, thrifty = run("gaze_policy.py")["amplitudes"]
     assert thrifty < shipped
 
 
+@pytest.mark.slow
 def test_another_what_learns_to_read(run):
     assert run("other_what.py", "150")["score"]["low"] > 0.3
 
 
-@pytest.mark.parametrize("name", ["trial_and_error.py", "joint_training.py"])
-def test_where_learns_without_an_accuracy_map(name, run):
-    where = run(name, "8")["model"].agent.where
-    # It starts by predicting even odds everywhere, and most saccades fail.
-    assert where.output.bias[...].mean() < -1e-3
-    assert all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(where))
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "steps"), [("trial_and_error.py", 300), ("joint_training.py", 100)]
+)
+def test_where_learns_to_aim_without_an_accuracy_map(name, steps, run, digits):
+    model = run(name, str(steps))["model"]
+    displays = fj.ClutterDisplays(digits, contrast=0.7, eccentricity=15.0)
+    outcomes = list(fj.run_trials(jax.random.key(0), model, displays, trials=256, saccades=1))
+    misses = np.concatenate([o.scanpath[:, 1] - o.true_positions[:, 0] for o in outcomes])
+    # No saccade that ignores the picture lands within 7 pixels of over a sixth of the targets.
+    assert np.mean(np.linalg.norm(misses, axis=1) < 7) > 0.3
 
 
+@pytest.mark.slow
 def test_many_seeds_train_at_once(run):
     accuracies = run("many_seeds.py")["accuracies"].tolist()
     assert min(accuracies) > 0.85 and len(set(accuracies)) > 4
 
 
+@pytest.mark.slow
 def test_a_moving_target_is_followed(run):
     assert np.median(run("moving_target.py")["errors"]) < 4

@@ -14,6 +14,7 @@ def rows(path):
     return list(csv.DictReader(path.read_text().splitlines()))
 
 
+@pytest.mark.slow
 def test_a_recording_agrees_with_its_scanpaths_in_degrees(belief, digits):
     shown = {"contrasts": [0.7], "trials": 20, "empty": True}
     trials, saccades, paths = fj.record_trials(
@@ -40,6 +41,7 @@ def test_the_sign_change_is_interpolated():
     assert (fj.sign_change(table), fj.sign_change(table[2:])) == (2.5, None)
 
 
+@pytest.mark.slow
 def test_psychophysics_writes_every_table_and_figure(tmp_path):
     command = "psychophysics --model paper --data sample --trials 16 --eccentricities 1 4"
     command += " --contrasts 0.05 0.1 0.3 0.7 --pixels-per-degree 8 --hemianopia left"
@@ -52,6 +54,7 @@ def test_psychophysics_writes_every_table_and_figure(tmp_path):
     assert main([*command.split(), "--scotoma", "1", "--out", str(tmp_path)]) == 2
 
 
+@pytest.mark.slow
 def test_a_sweep_trains_each_cell_once_and_resumes(tmp_path, monkeypatch):
     config, vary = fj.override(fj.preset("paper"), TINY), {"where.learning_rate": [1e-3]}
     table = fj.sweep(config, vary, tmp_path, seeds=[0, 1], trials=30, saccades=1)
@@ -62,6 +65,7 @@ def test_a_sweep_trains_each_cell_once_and_resumes(tmp_path, monkeypatch):
     assert fj.sweep(config, vary, tmp_path, seeds=[0, 1], trials=30, saccades=1) == table
 
 
+@pytest.mark.slow
 def test_a_trained_model_is_swept_without_training(tmp_path, capsys):
     command = ["sweep", "--model", "paper", "--data", "sample", "--out", str(tmp_path)]
     flags = "--display.min-contrast 0.1 --trials 200 --after 1 --vary display.max_contrast=0.1,1"

@@ -10,6 +10,7 @@ import fovea_jax as fj
 from fovea_jax.cli import main
 from fovea_jax.report.page import write_page
 
+pytestmark = pytest.mark.slow
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
 MARKUP = '</script><img src=x onerror="document.title=1">'
 

@@ -139,15 +139,18 @@ def test_wheres_teacher_points_to_where_what_reads_best():
         ("paper", {"what_widths": (4, 8, 32), "where_widths": (32,), "max_shift": 4}),
         (
             "quick",
-            {"what_widths": (8, 8, 32), "where_width": 8, "where_blocks": 1, "plain.steps": 0},
+            {"what_widths": (8, 8, 32), "where_width": 8, "where_blocks": 1},
         ),
         ("retinotopic-mnist", {"widths": (8, 16, 32), "depth": 0, "saccades": 2}),
     ],
 )
+@pytest.mark.slow
 def test_each_kind_of_model_learns_and_is_saved(name, changes, tmp_path):
     config = fj.with_steps(fj.override(fj.preset(name), {"data": "sample", **changes}), 100)
     stages = ("greedy", "joint") if "widths" in changes else ("what", "where")
     smaller = {f"{stage}.batch": 8 for stage in stages}
+    if name == "quick":
+        smaller |= {"plain.steps": 3, "plain.batch": 2}
     if name == "paper":
         smaller |= {"shift_deviation": 0, "map_trials": 20}
     model = fj.train(fj.override(config, smaller), tmp_path)
@@ -156,9 +159,11 @@ def test_each_kind_of_model_learns_and_is_saved(name, changes, tmp_path):
             json.loads, (tmp_path / f"metrics-{stage}.jsonl").read_text().splitlines()
         )
         assert last["loss"] < first["loss"]
+    assert (tmp_path / "metrics-plain.jsonl").exists() == (name == "quick")
     chex.assert_trees_all_equal(fj.load_model(tmp_path), model)
 
 
+@pytest.mark.slow
 def test_the_borders_stage_trains_where_alone():
     source = Path(__file__).parent / "formats/1/belief.safetensors"
     before = fj.load_model(source)

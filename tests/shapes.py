@@ -1,0 +1,41 @@
+"""The checker that jaxtyping applies to each of the package's functions in the tests.
+
+It enforces the annotated shapes and kinds of number. NumPy's arrays and JAX's count alike, and
+every other annotation is left to the static type checker.
+"""
+
+import functools
+import inspect
+import typing
+
+import jax
+import numpy as np
+from jaxtyping import AbstractArray
+
+
+def _shape_type(annotation):
+    """The annotation's jaxtyping form for any class of array, or None if it has none."""
+    options = typing.get_args(annotation) if typing.get_origin(annotation) is typing.Union else ()
+    for option in options or [annotation]:
+        if inspect.isclass(option) and issubclass(option, AbstractArray):
+            return option.dtype[typing.Any, option.dim_str]
+    return None
+
+
+def check(function):
+    signature = inspect.signature(function)
+    annotations = {name: each.annotation for name, each in signature.parameters.items()}
+    annotations["return"] = signature.return_annotation
+    wanted = {name: found for name, a in annotations.items() if (found := _shape_type(a))}
+
+    @functools.wraps(function)
+    def checked(*arguments, **options):
+        result = function(*arguments, **options)
+        values = signature.bind(*arguments, **options).arguments | {"return": result}
+        for name, shape_type in wanted.items():
+            value = values.get(name)
+            if isinstance(value, np.ndarray | jax.Array) and not isinstance(value, shape_type):
+                raise TypeError(f"{name} is {value.dtype}{value.shape}, not {shape_type.__name__}")
+        return result
+
+    return checked if wanted else function
