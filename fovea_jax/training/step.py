@@ -85,7 +85,7 @@ def start_training(
     return TrainState(parameters, chosen.init(laid_out(parameters)))
 
 
-def _own_keys(keys: PRNGKeyArray, axis_name: str | None) -> PRNGKeyArray:
+def _own_keys(keys: Array, axis_name: str | None) -> Array:
     """The examples that fall to this device."""
     if axis_name is None:
         return devices.split(keys)
