@@ -55,5 +55,5 @@ np.savez(
     reopened=flat(reopened.weights()),
     labels=flat([outcome.answers.label for outcome in outcomes]),
     scanpaths=flat([outcome.scanpath for outcome in outcomes]),
-    found=[result.targets[0][1:] for result in found],
+    found=[result.targets[0][1:4] for result in found],
 )

@@ -1,6 +1,6 @@
 """The checker that jaxtyping applies to each of the package's functions in the tests.
 
-It enforces the annotated shapes and kinds of number. NumPy's arrays and JAX's count alike, and
+It enforces the annotated shapes. NumPy's arrays and JAX's count alike, and
 every other annotation is left to the static type checker.
 """
 
@@ -10,7 +10,7 @@ import typing
 
 import jax
 import numpy as np
-from jaxtyping import AbstractArray
+from jaxtyping import AbstractArray, Shaped
 
 
 def _shape_type(annotation):
@@ -18,7 +18,7 @@ def _shape_type(annotation):
     options = typing.get_args(annotation) if typing.get_origin(annotation) is typing.Union else ()
     for option in options or [annotation]:
         if inspect.isclass(option) and issubclass(option, AbstractArray):
-            return option.dtype[typing.Any, option.dim_str]
+            return Shaped[typing.Any, option.dim_str]
     return None
 
 

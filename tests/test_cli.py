@@ -59,7 +59,10 @@ def test_search_writes_a_row_for_each_picture_in_order(model, digits, draw):
     np.save("stack.npy", displays.image[..., 0])
     assert main(["search", "stack.npy", "--model", model, "--saccades", "3", "--out", "a.csv"]) == 0
     rows = table("a.csv")
-    assert ",".join(rows[0]) == "source,index,status,label,confidence,saccades,x,y"
+    assert (
+        ",".join(rows[0])
+        == "source,index,status,label,confidence,saccades,x,y,width,height,presence"
+    )
     assert [(r["index"], r["status"], r["saccades"]) for r in rows] == [
         (str(i), "found", "3") for i in range(70)
     ]
@@ -119,6 +122,9 @@ def test_unreadable_inputs_keep_their_rows_and_exit_2(capsys):
         ("evaluate --data sample --confidence 2", "confidence"),
         ("evaluate --data sample --out file/below", "Cannot write"),
         ("search file --out file", ".csv"),
+        ("search file --target-size 40 20", "smaller first"),
+        ("search file --model paper --target-size 90", "cannot zoom"),
+        ("search file --control oracle", "needs the truth"),
         ("search file --cue eleven", "no class"),
         ("search file --saccades -1", "saccades"),
         ("search file --model file", "damaged"),

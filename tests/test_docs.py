@@ -22,7 +22,7 @@ BLOCKS = [
 ]
 # Later flags win, so these shorten a command. Other tests make real training steps.
 SHORTER = {
-    "train": "--what.steps 0 --where.steps 0 --plain.steps 0",
+    "train": "--what.steps 0 --where.steps 0 --plain.steps 0 --varied.steps 0",
     "evaluate": "--trials 2 --pictures 0 --fixed-only",
     "psychophysics": "--trials 2 --model paper --contrasts 0.7",
     "sweep": "--trials 2",

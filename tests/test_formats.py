@@ -20,7 +20,7 @@ def test_a_stored_model_gives_its_stored_answer(stored, name, digits):
     (result,) = fj.search_images(fj.load_model(stored / name), [picture], saccades=1)
     label, *numbers = json.loads((stored / "answers.json").read_text())[name]
     assert result.targets[0].label == label
-    assert result.targets[0][1:] == pytest.approx(numbers, rel=1e-3)
+    assert result.targets[0][1:4] == pytest.approx(numbers, rel=1e-3)
 
 
 def test_a_stored_run_resumes_from_its_checkpoint(stored, tmp_path):

@@ -67,6 +67,8 @@ class Evaluate(AnyCommand):
     """In pixels; by default the paper's nine."""
     size: int | None = None
     """Search squares of this side, with the target anywhere, in place of the model's displays."""
+    any_size: bool = False
+    """Do not tell an agent that zooms how large the targets are."""
     targets: int = 1
     """With more than one, also score finding them all, and finding a cued one."""
     control: Control | None = None
@@ -97,6 +99,10 @@ class Search(AnyCommand):
     """Seek only this class."""
     all: bool = False
     """Write a row for every target found."""
+    target_size: tuple[float, ...] = ()
+    """The targets' size in pixels, or the least and the greatest. MNIST's is 28."""
+    control: Control | None = None
+    """Put a control in charge of the gaze."""
     confidence: float | None = None
     """An agent such as belief stops once the doubt that it could remove is below 1 - confidence."""
     draw: Path | None = None

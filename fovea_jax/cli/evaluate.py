@@ -39,7 +39,9 @@ def _tested_model(command: Evaluate) -> Model:
     return with_control(model, command.control) if command.control else model
 
 
-def _report_searches(model: Model, source: Source, plan: Plan, out: Path, *, targets: int) -> Table:
+def _report_searches(
+    model: Model, source: Source, plan: Plan, out: Path, command: Evaluate
+) -> Table:
     shared = {
         "trials": TRIALS if plan.trials is None else plan.trials,
         "contrasts": plan.contrasts,
@@ -47,8 +49,8 @@ def _report_searches(model: Model, source: Source, plan: Plan, out: Path, *, tar
         "progress": plan.progress,
         "journal": plan.journal,
     }
-    if targets != 1:
-        several = evaluate_many(model, source, targets=targets, **shared)
+    if command.targets != 1:
+        several = evaluate_many(model, source, targets=command.targets, **shared)
         write_csv(several, out / "targets.csv")
         print_table(several)
     evaluation = evaluate(
@@ -57,6 +59,7 @@ def _report_searches(model: Model, source: Source, plan: Plan, out: Path, *, tar
         eccentricities=plan.eccentricities,
         saccades=SACCADES if plan.saccades is None else plan.saccades,
         stopping=not plan.fixed_only,
+        target_size=None if command.any_size else "known",
         **shared,
     )
     return write_evaluation(evaluation, model, source, out, pictures=plan.pictures)
@@ -85,6 +88,6 @@ def run_evaluate(command: Evaluate) -> None:
         plan = Plan(**flags, progress=progress, journal=journal)
         summary = model.recipe.report(model, source, plan, folder)
         if summary is None:
-            summary = _report_searches(model, source, plan, folder, targets=command.targets)
+            summary = _report_searches(model, source, plan, folder, command)
     print_table(summary)
     print(f"The tables and figures are in {command.out}")

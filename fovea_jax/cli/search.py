@@ -4,7 +4,6 @@ import functools
 import glob
 import itertools
 import logging
-import os
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -25,6 +24,7 @@ from fovea_jax.report.scanpaths import MULTIMATCH_INDEX, write_scanpaths
 from fovea_jax.report.tables import SEARCH_COLUMNS, search_rows, write_csv
 from fovea_jax.storage.journal import Journal, open_journal, partial_path
 from fovea_jax.storage.outputs import Outputs, open_outputs
+from fovea_jax.wrappers.controls import with_control
 
 LONGEST_STEM = 60  # Of a picture's name, in that of its drawing.
 log = logging.getLogger("fovea_jax")
@@ -83,24 +83,26 @@ def _draw(entry: Input, result: Result, name: str, drawings: Outputs) -> None:
 @functools.lru_cache(maxsize=1)
 def _stamp(source: str) -> list | None:
     """What tells that a file is still the one that was searched."""
-    about = Path(source).stat() if os.path.exists(source) else None  # noqa: PTH110
-    return about and [about.st_size, about.st_mtime_ns]
+    try:
+        about = Path(source).stat()
+    except OSError:
+        return None
+    return [about.st_size, about.st_mtime_ns]
 
 
 def _identities(inputs: Sequence[Input]) -> list[list]:
     return [[entry.name, _stamp(entry.source)] for entry in inputs]
 
 
-def _to_json(result: Result) -> Any:
-    return (
-        result if result.scanpath is None else [*result._replace(scanpath=result.scanpath.tolist())]
-    )
+def _to_json(result: Result) -> list:
+    return [field.tolist() if isinstance(field, np.ndarray) else field for field in result]
 
 
 def _from_json(fields: list) -> Result:
     result = Result(*fields)
-    scanpath = None if result.scanpath is None else np.array(result.scanpath, np.float32)
-    return result._replace(targets=tuple(Target(*t) for t in result.targets), scanpath=scanpath)
+    lists = {"scanpath": result.scanpath, "zooms": result.zooms}
+    arrays = {name: np.array(value, np.float32) for name, value in lists.items() if value}
+    return result._replace(targets=tuple(Target(*t) for t in result.targets), **arrays)
 
 
 def _batches_of_results(
@@ -163,8 +165,15 @@ def run_search(command: Search) -> None:
     """Search, and keep each row as it comes."""
     _check_flags(command)
     model = chosen_model(command)
+    if command.control:
+        model = with_control(model, command.control)
     search = PictureSearch(
-        model, saccades=command.saccades, cue=command.cue, many=command.all, seed=command.seed
+        model,
+        saccades=command.saccades,
+        cue=command.cue,
+        many=command.all,
+        target_size=command.target_size or None,
+        seed=command.seed,
     )
     _check_inputs_exist(command.inputs)
     inputs = list(users_inputs(command.inputs, bits=command.bits))

@@ -16,6 +16,7 @@ from fovea_jax.allocator import keep_freed_memory
 from fovea_jax.devices import on_cpu, on_each_device, replicate
 from fovea_jax.errors import FoveaError
 from fovea_jax.evaluation.outcomes import Outcome, Request, Trials, keep_answer
+from fovea_jax.evaluation.sources import TargetSize, size_to_tell
 from fovea_jax.evaluation.stopping import until_stop
 from fovea_jax.loop import Keep, keep_decision, search
 from fovea_jax.models.model import Model
@@ -63,7 +64,8 @@ def _set_up(shared: tuple, trial: Trials) -> tuple[PRNGKeyArray, Display, Task]:
     (key, model, source, request), (index, item) = shared, trial
     display_key, search_key = jax.random.split(jax.random.fold_in(key, index))
     display = source.draw(display_key, item)
-    task = Task.of(display.image, size=display.size, cue=request.cue, many=request.many)
+    asked = {"cue": request.cue, "many": request.many, "target_size": request.target_size}
+    task = Task.of(display.image, size=display.size, **asked)
     if abilities_of(model.agent).needs_truth:
         task = task.replace(truth=display.positions[0])
     return search_key, display, task
@@ -84,7 +86,7 @@ def _outcomes(shared: tuple, trials: Trials, *, saccades: int | None, lanes: int
     shown, (answers, reports) = _traces(shared, trials, saccades=saccades, keep=keep_answer)
     last = jax.tree.map(lambda leaf: leaf[:, -1], reports)
     counts = jnp.full(len(shown.labels), saccades, jnp.int32)
-    return Outcome(answers, last, counts, answers.gaze, shown.labels, shown.positions)
+    return Outcome(answers, last, counts, answers.gaze, shown.labels, shown.positions, answers.zoom)
 
 
 @partial(jax.jit, static_argnames=("saccades", "lanes", "keep"))
@@ -181,6 +183,7 @@ def run_trials(
     saccades: int | None = None,
     cue: int = NO_CUE,
     many: bool = False,
+    target_size: TargetSize = "known",
     in_order: bool = False,
     first: int = 0,
     batch: int | None = None,
@@ -189,11 +192,14 @@ def run_trials(
 
     Without `saccades`, the agent stops by itself. With `in_order`, trial i shows item i. The
     trials are numbered from `first`, and each one's randomness depends on its number and `key`.
+    An agent that zooms is by default told the size of `ClutterDisplays`' targets. With
+    `target_size=None` it must find that out.
     """
     if not NO_CUE <= cue < len(model.classes):
         raise FoveaError(f"A cue is a class's number, 0 to {len(model.classes) - 1}, not {cue}.")
     model.require(cues=cue != NO_CUE, many=many)
-    shared, numbers = (key, model, source, Request(cue, many)), _trial_numbers(first, trials)
+    request = Request(cue, many, size_to_tell(model, target_size, source))
+    shared, numbers = (key, model, source, request), _trial_numbers(first, trials)
     return starmap(finished, _batches(run_batch, shared, numbers, saccades, batch, in_order))
 
 
@@ -229,6 +235,7 @@ def trace_trials(
     trials: int,
     saccades: int,
     keep: Keep = keep_decision,
+    target_size: TargetSize = "known",
     first: int = 0,
     batch: int | None = None,
 ) -> Iterator[tuple[Display, Any]]:
@@ -236,7 +243,8 @@ def trace_trials(
 
     Each new `keep` is compiled anew, so define it once.
     """
-    run, shared = partial(run_batch, keep=keep), (key, model, source, Request())
+    request = Request(target_size=size_to_tell(model, target_size, source))
+    run, shared = partial(run_batch, keep=keep), (key, model, source, request)
     numbers = _trial_numbers(first, trials)
     return starmap(first_rows, _batches(run, shared, numbers, saccades, batch, False))
 

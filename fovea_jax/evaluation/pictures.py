@@ -24,6 +24,7 @@ from fovea_jax.evaluation.batches import (
     run_batch,
 )
 from fovea_jax.evaluation.outcomes import Outcome, Request, Trials
+from fovea_jax.evaluation.sources import TargetSize, size_to_tell
 from fovea_jax.image import with_channels
 from fovea_jax.models.model import Model
 from fovea_jax.stimuli.base import NO_LABEL, Display
@@ -40,6 +41,9 @@ class Target(NamedTuple):
     confidence: float
     x: float
     y: float
+    width: float | None = None
+    """In pixels, as is the height, from an agent that estimates them."""
+    height: float | None = None
 
 
 class Result(NamedTuple):
@@ -56,6 +60,13 @@ class Result(NamedTuple):
     scanpath: Float[np.ndarray, "looks 2"] | None = None
     error: str = ""
     """Why it was unreadable."""
+    zooms: Float[np.ndarray, " looks"] | None = None
+    """The zoom of each look, from an agent that zooms."""
+
+    @property
+    def presence(self) -> float | None:
+        """The probability that there is a target."""
+        return None if self.absence is None else 1 - self.absence
 
 
 class _Given(struct.PyTreeNode):
@@ -83,14 +94,22 @@ def padded(pictures: Sequence[np.ndarray], rows: int) -> tuple[np.ndarray, np.nd
     return images, sizes
 
 
-def make_request(model: Model, cue: str | None, many: bool) -> Request:
+def make_request(model: Model, cue: str | None, many: bool, target_size: TargetSize) -> Request:
     """What to ask of a model: the class named `cue`, in any letter case, and one target or all."""
     model.require(cues=cue is not None, many=many)
+    sizes = size_to_tell(model, target_size)
     if cue is None:
-        return Request(NO_CUE, many)
+        return Request(NO_CUE, many, sizes)
     if (number := model.class_number(str(cue))) is None:
         raise FoveaError(f"The model has no class {cue!r}. It knows: {', '.join(model.classes)}.")
-    return Request(number, many)
+    return Request(number, many, sizes)
+
+
+def _box(positions: Any, extents: Any, row: int, column: int) -> list[float]:
+    """A target's x and y, then its width and height if they are known."""
+    return positions[row, column].tolist() + (
+        [] if extents is None else extents[row, column].tolist()
+    )
 
 
 def _targets(
@@ -102,7 +121,11 @@ def _targets(
         labels, confidences = reports.labels[row], reports.confidences[row]
         (used,) = np.nonzero(labels != NO_LABEL)
         targets = [
-            Target(classes[labels[i]], float(confidences[i]), *reports.positions[row, i].tolist())
+            Target(
+                classes[labels[i]],
+                float(confidences[i]),
+                *_box(reports.positions, reports.extents, row, i),
+            )
             for i in used[np.argsort(-confidences[used])]
         ]
         if targets or not forced:
@@ -113,8 +136,8 @@ def _targets(
     supposes_a_target = forced and request.cue == NO_CUE
     if not supposes_a_target:
         confidence *= presence
-    label, position = answers.label[row, -1], answers.position[row, -1]
-    return [Target(classes[label], confidence, *position.tolist())]
+    box = _box(answers.position, answers.extent, row, -1)
+    return [Target(classes[answers.label[row, -1]], confidence, *box)]
 
 
 class _Read(NamedTuple):
@@ -147,11 +170,20 @@ class PictureSearch:
     """A checked request to search pictures with one model."""
 
     def __init__(
-        self, model: Model, *, saccades: int | None, cue: str | None, many: bool, seed: int
+        self,
+        model: Model,
+        *,
+        saccades: int | None,
+        cue: str | None,
+        many: bool,
+        target_size: TargetSize,
+        seed: int,
     ) -> None:
         self._saccades = model.abilities.saccades if saccades is None else saccades
         check_saccades(self._saccades)
-        self._request, self._key = make_request(model, cue, many), jax.random.key(seed)
+        self._request, self._key = make_request(model, cue, many, target_size), jax.random.key(seed)
+        if model.abilities.needs_truth:
+            raise FoveaError("The oracle control needs the truth, which these pictures lack.")
         self._model = replicate(model)
 
     def run(self, inputs: Iterable[Input]) -> Iterator[list[Result]]:
@@ -189,11 +221,13 @@ class PictureSearch:
     def _completed(self, result: Result, outcome: Outcome, row: int) -> Result:
         forced = self._saccades is not None
         targets = _targets(outcome, row, self._model.classes, self._request, forced)
+        looks = outcome.saccades[row] + 1
         return result._replace(
             status="found" if targets else "absent",
             targets=tuple(targets),
             absence=1 - float(outcome.answers.presence[row, -1]),
-            scanpath=outcome.scanpath[row, : outcome.saccades[row] + 1],
+            scanpath=outcome.scanpath[row, :looks],
+            zooms=None if outcome.zooms is None else outcome.zooms[row, :looks],
         )
 
 
@@ -222,6 +256,7 @@ def search_images(
     saccades: int | None = None,
     cue: str | None = None,
     many: bool = False,
+    target_size: float | tuple[float, float] | None = None,
     bits: int | None = None,
     seed: int = 0,
 ) -> list[Result]:
@@ -233,8 +268,12 @@ def search_images(
         saccades: make exactly this many, and force an answer. By default the agent stops by itself.
         cue: the name of the one class to seek.
         many: report every target.
+        target_size: the targets' size in pixels, or the least and the greatest. MNIST's is 28. By
+            default an agent that zooms finds it out.
         bits: the depth of data that a camera stored unscaled in 16 bits, such as 12.
         seed: of the agent's random numbers.
     """
-    search = PictureSearch(model, saccades=saccades, cue=cue, many=many, seed=seed)
+    search = PictureSearch(
+        model, saccades=saccades, cue=cue, many=many, target_size=target_size, seed=seed
+    )
     return [result for batch in search.run(users_inputs(images, bits=bits)) for result in batch]

@@ -12,7 +12,14 @@ from jaxtyping import PRNGKeyArray
 
 from fovea_jax.config import DisplayConfig
 from fovea_jax.evaluation.batches import summarise_trials
-from fovea_jax.evaluation.sources import Cell, Stimuli, cells_for, distinct_trials, source_for
+from fovea_jax.evaluation.sources import (
+    Cell,
+    Stimuli,
+    TargetSize,
+    cells_for,
+    distinct_trials,
+    source_for,
+)
 from fovea_jax.evaluation.statistics import Table, Tally, count_batch
 from fovea_jax.models.model import Model
 from fovea_jax.progress import Progress, counter, silent
@@ -42,6 +49,7 @@ def tally_trials(
     *,
     trials: int,
     saccades: int | None,
+    target_size: TargetSize = "known",
     journal: Journal = NO_JOURNAL,
     after_batch: Callable[[int], None] = lambda count: None,
 ) -> dict[int | None, Tally]:
@@ -58,6 +66,7 @@ def tally_trials(
         trials=trials,
         saccades=saccades,
         in_order=in_order,
+        target_size=target_size,
     )
     for size, counts_by_look in batches:
         for look, counts in zip(looks, counts_by_look, strict=True):
@@ -75,6 +84,7 @@ def evaluate(
     eccentricities: Sequence[float] = (),
     saccades: int = 3,
     stopping: bool = True,
+    target_size: TargetSize = "known",
     display: DisplayConfig | None = None,
     seed: int = 0,
     progress: Progress = silent,
@@ -85,6 +95,7 @@ def evaluate(
     `data` is a data set, or any source. Eccentricities default to the paper's nine in a disc, and
     to anywhere in a rectangle. With `stopping`, the agent also stops by itself on the same
     displays, and on empty ones. Real scenes are one cell, in which each is searched at most once.
+    An agent that zooms is told the size of a data set's targets, unless `target_size` is None.
     """
     source = source_for(model, data, display)
     cells = cells_for(source, contrasts, eccentricities)
@@ -92,7 +103,9 @@ def evaluate(
     if stopping:
         jobs += [(cell, None) for cell in cells]
     advance = counter(progress, "evaluate", distinct_trials(source, trials)[0] * len(jobs))
-    run = partial(tally_trials, trials=trials, journal=journal, after_batch=advance)
+    run = partial(
+        tally_trials, trials=trials, target_size=target_size, journal=journal, after_batch=advance
+    )
     accuracy, pooled = [], defaultdict(Tally)
     for cell, budget in jobs:
         key = jax.random.fold_in(jax.random.key(seed), cell.stream)

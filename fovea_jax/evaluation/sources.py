@@ -6,7 +6,7 @@ those are its factors, and an experiment varies them.
 
 import dataclasses
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import jax
 
@@ -18,9 +18,13 @@ from fovea_jax.stimuli.base import Source
 from fovea_jax.stimuli.displays import ClutterDisplays
 from fovea_jax.stimuli.placed import PlacedPictures
 from fovea_jax.stimuli.scenes import SceneCrops
+from fovea_jax.task import checked_target_size
 
 PAPERS_CONTRASTS = (0.7, 0.5, 0.3)
 PAPERS_ECCENTRICITIES = 9
+SAME_SIZE = 1.2  # Targets within this ratio of those in training need no zoom.
+TargetSize = float | Sequence[float] | Literal["known"] | None
+"""In pixels: one size, the least and the greatest, that of the source's targets, or any."""
 Stimuli = Data | Source
 """A source, or data to be shown as the model's config describes."""
 
@@ -65,6 +69,27 @@ def target_side(model: Model, source: Source) -> int:
     if isinstance(source, ClutterDisplays | PlacedPictures):
         return source.data.images.shape[1]
     return model.config.target_side
+
+
+def size_to_tell(
+    model: Model, target_size: TargetSize, source: Source | None = None
+) -> tuple[float, float] | None:
+    """The least and the greatest size of a target, as a task gives them to the model's agent."""
+    learned = model.config.target_side
+    if isinstance(target_size, str) and target_size == "known":
+        if not (model.abilities.zooms and isinstance(source, ClutterDisplays)):
+            return None
+        side = target_side(model, source)
+        target_size = learned if 1 / SAME_SIZE <= side / learned <= SAME_SIZE else side
+    sizes = checked_target_size(target_size)
+    if sizes is None or model.abilities.zooms:
+        return sizes
+    if not sizes[0] / SAME_SIZE <= learned <= sizes[1] * SAME_SIZE:
+        raise FoveaError(
+            f"This agent cannot zoom, and finds only targets of about {learned} pixels. Rescale "
+            "the pictures, or use an agent that can, such as belief."
+        )
+    return None
 
 
 def contrast_levels(source: Any, given: Sequence[float]) -> list[float | None]:

@@ -10,7 +10,10 @@ from fovea_jax.evaluation.statistics import Row
 from fovea_jax.storage.files import replacing
 from fovea_jax.storage.tables import TableWriter
 
-SEARCH_COLUMNS = ("source", "index", "status", "label", "confidence", "saccades", "x", "y")
+SEARCH_COLUMNS = (
+    *("source", "index", "status", "label", "confidence", "saccades"),
+    *("x", "y", "width", "height", "presence"),
+)
 
 
 def write_csv(
@@ -28,8 +31,10 @@ def search_rows(result: Result) -> Iterator[Row]:
     """A row for each target found, or one that says why there is none."""
     row = {"source": result.source, "index": result.position, "status": result.status}
     if result.scanpath is not None:
-        row["saccades"] = len(result.scanpath) - 1
-    for label, confidence, x, y in result.targets:
-        yield row | {"label": label, "confidence": confidence, "x": round(x, 2), "y": round(y, 2)}
+        row |= {"saccades": len(result.scanpath) - 1, "presence": result.presence}
+    for target in result.targets:
+        lengths = {name: getattr(target, name) for name in ("x", "y", "width", "height")}
+        box = {name: round(value, 2) for name, value in lengths.items() if value is not None}
+        yield row | {"label": target.label, "confidence": target.confidence} | box
     if not result.targets:
         yield row | {"confidence": result.absence}
