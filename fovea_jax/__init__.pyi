@@ -73,6 +73,9 @@ from .models.retinotopic.config import RetinotopicConfig as RetinotopicConfig
 from .models.retinotopic.evaluation import evaluate_classifier as evaluate_classifier
 from .part import Part as Part
 from .plugins import load_plugin as load_plugin
+from .pretrained.dinov2 import DINOv2 as DINOv2
+from .pretrained.load import load_pretrained as load_pretrained
+from .pretrained.resnet import ResNet as ResNet
 from .report.psychophysics import false_detection_figure as false_detection_figure
 from .report.psychophysics import information_figure as information_figure
 from .report.psychophysics import psychometric_figure as psychometric_figure

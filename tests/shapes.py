@@ -23,6 +23,8 @@ def _shape_type(annotation):
 
 
 def check(function):
+    if function.__name__ == "__init__":
+        return function  # `vmap` and `scan` stack a dataclass's fields.
     signature = inspect.signature(function)
     annotations = {name: each.annotation for name, each in signature.parameters.items()}
     annotations["return"] = signature.return_annotation
@@ -34,6 +36,8 @@ def check(function):
         values = signature.bind(*arguments, **options).arguments | {"return": result}
         for name, shape_type in wanted.items():
             value = values.get(name)
+            if name in ("image", "patch") and getattr(value, "ndim", 0) == 2:
+                value = value[..., None]  # `as_image` adds the channel.
             if isinstance(value, np.ndarray | jax.Array) and not isinstance(value, shape_type):
                 raise TypeError(f"{name} is {value.dtype}{value.shape}, not {shape_type.__name__}")
         return result

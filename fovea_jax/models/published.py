@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from fovea_jax.data.datasets import Dataset
 from fovea_jax.evaluation.searches import evaluate, published_accuracy
+from fovea_jax.evaluation.statistics import Table
 from fovea_jax.progress import Progress
 from fovea_jax.report.accuracy import contrast_figure, saccades_figure
 from fovea_jax.report.style import Plate
@@ -21,7 +22,7 @@ def accuracy_plates(
     )
     published = published_accuracy()
     theirs = {tuple(row[factor] for factor in FACTORS): row["accuracy"] for row in published}
-    table = [
+    table: Table = [
         row | {"published": theirs.get(tuple(row[factor] for factor in FACTORS))}
         for row in evaluation.accuracy
     ]

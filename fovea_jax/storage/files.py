@@ -75,7 +75,7 @@ def _arrays_by_name(tree: Any) -> dict[str, np.ndarray]:
 
 def is_key(leaf: Any) -> bool:
     """Whether this is a random key, which is stored as its integers."""
-    return hasattr(leaf, "dtype") and jax.dtypes.issubdtype(leaf.dtype, jax.dtypes.prng_key)
+    return hasattr(leaf, "dtype") and jax.numpy.issubdtype(leaf.dtype, jax.dtypes.prng_key)
 
 
 def fingerprint(tree: Any) -> int:
@@ -134,7 +134,7 @@ def read_tree(path: Path, template: Any, header: dict[str, Any]) -> Any:
     """A file's arrays, in the structure and types of `template`, whose leaves may be abstract."""
     wanted, arrays = named_leaves(template), read_arrays(path, header)
 
-    def restored(array: np.ndarray, like: Any) -> Any:
+    def restored(array: Any, like: Any) -> Any:
         return jax.random.wrap_key_data(array) if is_key(like) else array.astype(like.dtype)
 
     with reading(path):
