@@ -216,6 +216,7 @@ def test_a_position_outside_its_picture_is_refused(tmp_path):
         fj.load_data(config_for(tmp_path / "table.csv"))
 
 
+@pytest.mark.slow
 def test_grey_weights_read_colour_as_its_mean(belief):
     from fovea_jax.training.transfer import transfer
 

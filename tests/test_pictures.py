@@ -47,7 +47,7 @@ def test_one_picture_saved_in_every_way_gives_one_answer(belief, scene, tmp_path
     results = fj.search_images(belief, [tmp_path])
     results += fj.search_images(belief, [pixels, pixels / 255, pixels.astype(np.uint16) * 257])
     assert len(results) == 18 + 3
-    clean = results[-3].targets[0][2:]
+    clean = results[-3].targets[0][2:4]
     assert np.hypot(*(clean - position)) <= 4
     for result in results:
         (target,) = result.targets
@@ -70,8 +70,8 @@ def test_mixed_sizes_share_a_compilation_and_keep_their_order(belief, scene):
         results[-4::2], (position + np.array([5, 40]), (10, 11)), strict=True
     ):
         assert result.targets[0].label == label
-        np.testing.assert_allclose(result.targets[0][2:], expected, atol=2)
-    np.testing.assert_allclose(results[3].targets[0][1:], results[-1].targets[0][1:], atol=1e-3)
+        np.testing.assert_allclose(result.targets[0][2:4], expected, atol=2)
+    np.testing.assert_allclose(results[3].targets[0][1:4], results[-1].targets[0][1:4], atol=1e-3)
 
 
 def test_plain_pictures_are_empty_unless_a_digit_is_on_them(belief, digits):
@@ -101,6 +101,7 @@ def test_a_crowded_scene_gets_the_saccades_it_needs(belief, digits):
     assert len(result.targets) >= 14
 
 
+@pytest.mark.slow
 def test_files_that_were_once_misread_show_their_seven(belief):
     with Image.open(INPUTS / "seven-palette.png") as palette:
         things = [INPUTS / "seven-white-is-zero.tif", palette, *INPUTS.glob("seven-*.png")]

@@ -58,11 +58,13 @@ def shifted_foveas(
 ) -> tuple[Array, Array]:
     """What's training inputs and their labels. Shifts from the gaze grow as training goes on."""
     key, shift_key = jax.random.split(key)
-    image, _, positions, labels = displays.draw(key)
+    display = displays.draw(key)
     difficulty = jnp.floor(progress * CURRICULUM_STEPS) / (CURRICULUM_STEPS - 1)
-    shifts = difficulty * config.shift_deviation * jax.random.normal(shift_key, positions.shape)
-    gazes = positions + jnp.round(jnp.clip(shifts, -config.max_shift, config.max_shift))
-    return _foveas(image, gazes, config), labels
+    shifts = (
+        difficulty * config.shift_deviation * jax.random.normal(shift_key, display.positions.shape)
+    )
+    gazes = display.positions + jnp.round(jnp.clip(shifts, -config.max_shift, config.max_shift))
+    return _foveas(display.image, gazes, config), display.labels
 
 
 def what_loss(
