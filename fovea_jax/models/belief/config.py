@@ -26,8 +26,10 @@ class MemoryConfig:
     """Added to the log odds of each place that the fovea has read."""
     temperature: PositiveFloat = 1.0
     """Divides What's class logits."""
-    size_prior: PositiveFloat = 1.0
-    """With zoom, the prior of each octave of target size, next to that of the octave below."""
+    large_prior: PositiveFloat = 1.0
+    """With zoom, the prior of an octave of targets over a quarter of the scene, next to others'."""
+    second_look: Annotated[float, Field(ge=-0.7, le=0.2)] = -0.4
+    """With zoom, a second look shows a target this many octaves larger than the fovea."""
 
 
 @settings

@@ -1,5 +1,7 @@
 """What the `varied` stage shows, and where in it the looks and the readings are taken."""
 
+from collections.abc import Callable
+
 import jax
 import jax.numpy as jnp
 from flax import struct
@@ -19,6 +21,7 @@ from fovea_jax.stimuli.rescaled import Rescaled
 # Quantiles of the magnification, in octaves. Many displays keep about their own size.
 OCTAVES = (-1.8, -1.0, -0.75, -0.55, -0.4, -0.25, -0.05, 0.0, 0.0, 0.0, 0.3, 1.8)
 MISSES = (0.5, 1, 1, 2)  # A gaze misses its mark by one of these times the usual deviation.
+SPREAD = 0.75  # The power of Where's odds from which many mistakes are drawn.
 STAND_IN = -5.0  # The log weight of a lure when a target is wanted, and the other way round.
 
 
@@ -35,6 +38,8 @@ class Lesson(struct.PyTreeNode):
     """Readings near a letter that is like a digit."""
     mistakes: int = struct.field(pytree_node=False, default=1)
     """Readings, for each look, where Where sees a target and there is none."""
+    sifted: int = struct.field(pytree_node=False, default=0)
+    """If not 0, the mistakes are those of this many that also fool What the most."""
     from_centre: float = struct.field(pytree_node=False, default=0.1)
     """The share of looks that are a first look."""
     at_marks: float = struct.field(pytree_node=False, default=0.35)
@@ -86,7 +91,11 @@ def _mistaken_gazes(
     places = gaze + view.places()[0].reshape(-1, 2)
     inside = ((places >= -2) & (places <= size + 1)).all(1)
     odds = jax.nn.softmax(jnp.where(inside, jax.lax.stop_gradient(empty_logits), 2 * NEVER))
-    return jnp.round(jnp.clip(jax.random.choice(key, places, (count,), p=odds), 0, size - 1))
+    # Many draws should spread over more than the one highest peak.
+    odds = odds**SPREAD if count > 2 else odds
+    return jnp.round(
+        jnp.clip(jax.random.choice(key, places, (count,), p=odds / odds.sum()), 0, size - 1)
+    )
 
 
 def reading_gazes(
@@ -97,13 +106,18 @@ def reading_gazes(
     *,
     view: View,
     fovea: int,
+    presence_at: Callable[[Array], Array],
 ) -> Float[Array, "readings 2"]:
     """Where a lesson's readings are taken, given each look's gaze and logits at empty places."""
     mistake_key, target_key, lure_key = jax.random.split(key, 3)
     (gazes, empty_logits), (of_targets, of_lures) = looks, _mark_scores(display)
 
     def mistakes(key: PRNGKeyArray, logits: Array, gaze: Array) -> Array:
-        return _mistaken_gazes(key, logits, gaze, display.size, view, lesson.mistakes)
+        count = lesson.sifted or lesson.mistakes
+        places = _mistaken_gazes(key, logits, gaze, display.size, view, count)
+        if not lesson.sifted:
+            return places
+        return places[jax.lax.top_k(jax.vmap(presence_at)(places), lesson.mistakes)[1]]
 
     wrong = jax.vmap(mistakes)(jax.random.split(mistake_key, lesson.looks), empty_logits, gazes)
     chosen = [
@@ -120,10 +134,10 @@ def varied_lessons(config: BeliefConfig, data: Data) -> tuple[Lesson, ...]:
     own, rectangles = training_sources(config, data, "where", plain=False)
     rescaled = Rescaled(rectangles, jnp.array(OCTAVES), config.fovea)
     as_it_is = own if isinstance(own, VariedDisplays) else Rescaled(own, jnp.zeros(2), config.fovea)
-    first = Lesson(as_it_is, looks=2, targets=4, from_centre=0.4, at_marks=0.15)
+    first = Lesson(as_it_is, looks=2, targets=3, displays=2, from_centre=0.5, at_marks=0.15)
     lessons = first, Lesson(rescaled, looks=1, targets=3, at_marks=0.15)
     if isinstance(data, Scenes) or data.masks is not None or data.classes != DIGITS:
-        return first, lessons[1].replace(displays=2)
+        return first.replace(displays=1), lessons[1].replace(displays=2)
     from fovea_jax.stimuli.pages.displays import make_pages  # It imports SciPy's filters.
 
     pages = make_pages(
@@ -134,6 +148,8 @@ def varied_lessons(config: BeliefConfig, data: Data) -> tuple[Lesson, ...]:
         seed=config.seed,
     )
     pages = jax.device_put(pages)
-    on_paper = Lesson(pages, looks=1, targets=4, lures=2, displays=3)
-    on_photographs = Lesson(pages.replace(on_photographs=True), looks=1, targets=1, mistakes=3)
+    on_paper = Lesson(pages, looks=1, targets=5, lures=1, displays=2)
+    on_photographs = Lesson(
+        pages.replace(on_photographs=True), looks=1, targets=1, displays=2, mistakes=2, sifted=8
+    )
     return *lessons, on_paper, on_photographs

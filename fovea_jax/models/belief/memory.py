@@ -87,7 +87,7 @@ class MapMemory(Part):
             task,
             jnp.int32(0),
             jnp.tile(centre(task.size), (RECENT_GAZES, 1)),
-            octave_priors(octaves, task, self.fovea, self.config.size_prior),
+            octave_priors(octaves, task, self.fovea, self.config.large_prior),
             places.empty_places(task, octaves, self.fovea),
             candidates.no_candidates(task, self.classes, self.fovea * octaves.zooms[0]),
         )
@@ -153,7 +153,7 @@ class MapMemory(Part):
         octaves, zooms = self._octaves(task), None
         first_looks = prospects.first_look_gains(odds, blocks, task, octaves, self.fovea).ravel()
         if self.zooms and task.needs_zoom(self.fovea):
-            zooms = prospects.prospect_zooms(blocks, read, octaves)
+            zooms = prospects.prospect_zooms(blocks, read, octaves, self.config.second_look)
         return Prospects(
             jnp.concatenate([blocks.best_place.reshape(-1, 2), read.positions]),
             odds.probability(jnp.concatenate([odds.in_reach.ravel(), odds.read]), task),

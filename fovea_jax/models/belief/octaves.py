@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
-from fovea_jax.models.belief.sizes import COMFORTABLE
+from fovea_jax.models.belief.sizes import BEST, COMFORTABLE
 from fovea_jax.packing import side_by_side
 from fovea_jax.task import Task
 
@@ -19,6 +19,7 @@ CELLS_PER_FOVEA = 7
 BLOCK = 8  # Cells along a block's side.
 LEAST_INK = 0.4  # An octave's smallest target is about this tall, in sides of its fovea.
 NARROWEST = 0.5  # A target may be this much narrower than it is tall.
+LARGE = 0.25  # A target is large if its size is over this share of the scene's side.
 
 
 def cell_side(fovea: int) -> float:
@@ -77,10 +78,13 @@ def plan_octaves(task: Task, fovea: int, *, zooms: bool) -> Octaves:
     return Octaves(factors, corners, counts, (rows, columns))
 
 
-def octave_priors(octaves: Octaves, task: Task, fovea: int, falloff: Array | float) -> Array:
+def octave_priors(octaves: Octaves, task: Task, fovea: int, large_prior: Array | float) -> Array:
     """The chance that the target is in each octave: none where it would not fit in the scene."""
     room = jnp.minimum(task.size.max(), task.size.min() / NARROWEST)
     numbers = np.arange(len(octaves.zooms))
     fits = (numbers == 0) | (LEAST_INK * fovea * octaves.zooms <= room)
-    weights = jnp.where(fits, jnp.asarray(falloff, float) ** numbers, 0)
+    is_large = (numbers > 0) & (
+        2**BEST * fovea * octaves.zooms > LARGE * jnp.sqrt(task.size.prod())
+    )
+    weights = jnp.where(fits, jnp.where(is_large, large_prior, 1.0), 0)
     return weights / weights.sum()

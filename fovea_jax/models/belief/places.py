@@ -170,7 +170,10 @@ def _merged(cells: Cells, start: Array, new: Cells) -> Cells:
     # They are written before they are read: reading the old window first makes XLA copy them.
     window = jax.lax.ScatterDimensionNumbers((0, 1), (), (0, 1))
     add, most = jax.lax.scatter_add, jax.lax.scatter_max
-    merges = Cells(add, add, most, most, None if new.size_total is None else add)  # pyright: ignore[reportArgumentType]
+    merges = Cells(add, add, most, most, None)  # pyright: ignore[reportArgumentType]
+    if new.size_total is not None:
+        # Looks at a whole small scene repeat Where's evidence, which would outgrow one inhibition.
+        merges = merges._replace(inhibition=add, size_total=add)  # pyright: ignore[reportArgumentType]
 
     def merge(how: jax.typing.ArrayLike, layer: Array, part: Array) -> Array:
         return how(layer, start, part.astype(layer.dtype), window, mode="clip")  # pyright: ignore[reportCallIssue]

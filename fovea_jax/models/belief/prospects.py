@@ -15,7 +15,7 @@ from fovea_jax.models.belief.evidence import Prospects
 from fovea_jax.models.belief.octaves import BLOCK, Octaves, cell_side
 from fovea_jax.models.belief.odds import Odds
 from fovea_jax.models.belief.places import Blocks
-from fovea_jax.models.belief.sizes import BEST, COMFORTABLE
+from fovea_jax.models.belief.sizes import COMFORTABLE
 from fovea_jax.task import LEAST_ZOOM, Task
 
 PERIPHERAL_GAIN = 0.03  # The worth of bringing a place into view, next to that of reading it.
@@ -51,11 +51,13 @@ def second_look_gains(odds: Odds, candidates: Candidates, task: Task) -> Array:
     return held * (1 - right) * jnp.exp(-NOVELTY * candidates.visits)
 
 
-def prospect_zooms(blocks: Blocks, candidates: Candidates, octaves: Octaves) -> Array:
-    """A first look keeps to its octave's zoom if that is comfortable. A second takes the best."""
+def prospect_zooms(
+    blocks: Blocks, candidates: Candidates, octaves: Octaves, second_look: Array | float
+) -> Array:
+    """A first look keeps to its octave's zoom if that is comfortable. A second suits the size."""
     shift = blocks.best_size - jnp.clip(blocks.best_size, *COMFORTABLE)
     first = octaves.zooms[octaves.of_blocks()] * 2 ** jnp.clip(shift, -MOST_SHIFT, MOST_SHIFT)
-    second = 2 ** (candidates.log_sizes - BEST)
+    second = 2 ** (candidates.log_sizes - second_look)
     return jnp.maximum(jnp.concatenate([first.ravel(), second]), LEAST_ZOOM)
 
 

@@ -44,14 +44,22 @@ def _follow_up(
     sightings: Sighting,
     lesson: Lesson,
     config: BeliefConfig,
+    what: Any,
 ) -> tuple[Array, Array, Wanted]:
     """For one display: Where's loss on each look, What's foveas, and what each should read."""
     view, fovea = build_view(config), config.fovea
     truth = truth_of(display, fovea)
     score = partial(sighting_loss, truth=truth, view=view, fovea=fovea)
     losses, empty_logits = jax.vmap(score)(sightings, gazes)
-    places = reading_gazes(key, display, lesson, (gazes, empty_logits), view=view, fovea=fovea)
     scene = build_scene(display.image, display.size, depth=1, fill=config.fill)
+
+    def presence_at(gaze: Array) -> Array:
+        return jax.lax.stop_gradient(what)(read_fovea(scene, gaze, side=fovea)).presence
+
+    looks = gazes, empty_logits
+    places = reading_gazes(
+        key, display, lesson, looks, view=view, fovea=fovea, presence_at=presence_at
+    )
     foveas = jax.vmap(partial(read_fovea, scene, side=fovea))(places)
     return losses, foveas, jax.vmap(partial(wanted_at, truth=truth, fovea=fovea))(places)
 
@@ -90,13 +98,13 @@ def varied_loss(
     each = zip(lessons, keys, shown, _parted(sightings, lessons), strict=True)
     of_where, foveas, wanted = _joined(
         [
-            jax.vmap(partial(_follow_up, lesson=lesson, config=config))(
+            jax.vmap(partial(_follow_up, lesson=lesson, config=config, what=networks["what"]))(
                 read_keys, displays, glimpses.gaze, seen
             )
             for lesson, (_, read_keys), (displays, glimpses), seen in each
         ]
     )
-    if "what" not in networks:
+    if not config.varied_what:
         return {"loss": of_where.mean()}
     of_what = jax.vmap(partial(reading_loss, fovea=config.fovea))(
         jax.vmap(networks["what"])(foveas), wanted
@@ -110,6 +118,15 @@ def train_at_many_sizes(
 ) -> dict[str, Any]:
     """Run the `varied` stage."""
     context = jax.device_put((build_sensor(config), varied_lessons(config, trainer.train)))
-    networks = weights if config.varied_what else {"where": weights["where"]}
     loss = partial(varied_loss, config=config)
-    return weights | trainer.fit("varied", networks, loss, context, config.varied)
+    if config.varied_what:
+        return trainer.fit("varied", weights, loss, context, config.varied)
+
+    def of_where(key: PRNGKeyArray, where: Any, context: tuple, progress: Array) -> dict:
+        what, shown = context
+        return loss(key, {"what": what, "where": where}, shown, progress)
+
+    where = trainer.fit(
+        "varied", weights["where"], of_where, (weights["what"], context), config.varied
+    )
+    return weights | {"where": where}
