@@ -22,6 +22,12 @@ class Digit(NamedTuple):
     height: float
 
 
+def placed(label: int, corner: np.ndarray, glyph: Image.Image) -> Digit:
+    """The truth about a glyph that was pasted with its top-left at `corner`."""
+    x, y = corner + np.array(glyph.size) / 2 - 0.5
+    return Digit(label, x, y, glyph.width, glyph.height)
+
+
 class Maker:
     """Draws with one split's handwritten digits and fonts."""
 
@@ -66,7 +72,7 @@ class Maker:
         glyph, label = self.glyph(height, written=rng.random() < 0.5)
         corner, ink = rng.integers(0, size - glyph.size), Image.new("L", tuple(size))
         ink.paste(glyph, tuple(corner))
-        digit = Digit(label, *(corner + np.array(glyph.size) / 2 - 0.5), *glyph.size)
+        digit = placed(label, corner, glyph)
         return self.photographed(ink, dark=rng.random() < 0.5, blur=rng.uniform(0, 0.8)), [digit]
 
     def form(self) -> tuple[np.ndarray, list[Digit]]:
@@ -91,11 +97,11 @@ class Maker:
         words(xs[0], 110 * unit, 800 * unit, self.font(unit * rng.uniform(36, 56)))
         for y in (190 * unit, ys[-1] + 50 * unit):
             words(xs[0], y, 850 * unit, font)
-        rule = {"fill": int(rng.uniform(130, 256)), "width": int(rng.integers(1, 4))}
+        grey, stroke = int(rng.uniform(130, 256)), int(rng.integers(1, 4))
         for y in ys:
-            pen.line([xs[0], y, xs[-1], y], **rule)
+            pen.line([xs[0], y, xs[-1], y], grey, stroke)
         for x in xs:
-            pen.line([x, ys[0], x, ys[-1]], **rule)
+            pen.line([x, ys[0], x, ys[-1]], grey, stroke)
         for y in (ys[:-1] + ys[1:]) / 2:
             words(xs[0] + 12 * unit, y, rng.uniform(0.5, 0.92) * (xs[1] - xs[0]), font)
         cell, digits = np.array([xs[2] - xs[1], ys[1] - ys[0]]), []
@@ -105,7 +111,7 @@ class Maker:
             origin = np.array([xs[1 + place % columns], ys[place // columns]])
             corner = (origin + (cell - glyph.size) * rng.uniform(0.2, 0.8, 2)).astype(int)
             ink.paste(255, tuple(corner), glyph)
-            digits.append(Digit(label, *(corner + np.array(glyph.size) / 2 - 0.5), *glyph.size))
+            digits.append(placed(label, corner, glyph))
         return self._askew(ink, digits)
 
     def _askew(self, ink: Image.Image, digits: list[Digit]) -> tuple[np.ndarray, list[Digit]]:

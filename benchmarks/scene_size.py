@@ -27,8 +27,8 @@ def scan(what: Any, image: Any) -> Any:
     """What as one convolutional network: a reading every 8 pixels, in tiles that stay in cache."""
 
     def tile(pixels: Any) -> Any:
-        x = space_to_depth(centred(pixels), 2)
-        for conv in what.convs:
+        x = jax.nn.relu(what.first_layer(pixels))
+        for conv in what.convs[1:]:
             x = jax.nn.relu(conv(x))
         kernel = what.hidden.kernel[...].reshape(4, 4, x.shape[-1], -1)
         x = jax.lax.conv_general_dilated(

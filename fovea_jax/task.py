@@ -67,7 +67,7 @@ class Task(struct.PyTreeNode):
         if len(shape) not in (2, 3) or not all(shape):
             raise FoveaError(f"An image is shaped (height, width, channels), not {shape}.")
         canvas = shape[1], shape[0]
-        size = canvas if size is None else size
+        size = np.array(canvas) if size is None else size
         _check_size(known_value(size), canvas)
         _check_cue(known_value(cue))
         return cls(

@@ -1,5 +1,7 @@
 """The displays that teach zoom: pages of digits among words, and rescaled clutter."""
 
+from pathlib import Path
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -72,3 +74,19 @@ def test_a_rescaled_display_keeps_its_truth(octaves, digits, draw):
 def test_more_targets_than_fit_are_refused(digits):
     with pytest.raises(fj.FoveaError, match="from 1 to 16 targets"):
         fj.ClutterDisplays(digits, targets=100_000).draw(jax.random.key(0))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("with_what", [True, False])
+def test_the_varied_stage_teaches_sizes_to_a_model_that_knew_one(with_what):
+    source = Path(__file__).parent / "formats/1/belief.safetensors"
+    before = fj.load_model(source)
+    changes = {f"{stage}.steps": 0 for stage in ("what", "where", "plain", "borders")}
+    changes |= {"zoom": True, "sheets": 20, "varied.steps": 3, "varied.batch": 2}
+    changes |= {"data": "sample", "start_from": str(source), "varied_what": with_what}
+    agent = fj.train(fj.override(before.config, changes)).agent
+    assert abs(agent.where.sizes.kernel[...]).max() > 0
+    assert (abs(agent.what.sizes.kernel[...]).max() > 0) == with_what
+    np.testing.assert_array_equal(
+        agent.where.whitening.matrices[...], before.agent.where.whitening.matrices[...]
+    )

@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 from jaxtyping import Float
 
-from fovea_jax import image
 from fovea_jax.data.formats import ARRAY_SUFFIXES, FORMAT_NAMES, open_frames
 from fovea_jax.errors import FoveaError
 from fovea_jax.image import check_bits
@@ -109,6 +108,3 @@ def _report_others(folder: Path, others: list[Path]) -> None:
     if others:
         names = ", ".join(path.name for path in others[:3]) + (", ..." if others[3:] else "")
         logger.info("Passed over %d other file(s) in %s: %s", len(others), folder, names)
-
-
-unit_floats, with_channels = image.as_image, image.with_channels  # TEMPORARY: report/trials.py

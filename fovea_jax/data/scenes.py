@@ -128,6 +128,3 @@ def table_scenes(path: Path, split: Split, channels: int | None) -> LabelledPict
         for column, (x, y, label, _) in enumerate(marks[picture]):
             positions[item, column], labels[item, column] = (x, y), classes.index(label)
     return LabelledPictures(photos, positions, labels, tuple(classes))
-
-
-Scenes = LabelledPictures  # TEMPORARY: models/belief/{training,sources}.py

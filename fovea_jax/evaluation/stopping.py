@@ -32,8 +32,9 @@ def saccade_budget(width: Any, height: Any) -> Any:
     return 6 + width * height // PIXELS_PER_SACCADE
 
 
-def _budget(model: Model, task: Task, width: Any, height: Any, arrays: Any) -> Any:
+def _budget(model: Model, task: Task, size: Any, arrays: Any) -> Any:
     """The same for a search at any zoom. `arrays` is NumPy for the canvas, or else JAX's NumPy."""
+    width, height = size
     if not uses_zoom(model.sensor, task):
         return saccade_budget(width, height)
     zoom = task.first_zoom(model.sensor.fovea)
@@ -52,7 +53,7 @@ def until_stop(model: Model, set_up: Callable, trials: Trials, *, lanes: int) ->
         return scene, begin(key, model.agent, task), task, display.labels, display.positions
 
     scenes, carries, tasks, *truth = jax.lax.map(start, trials, batch_size=lanes)
-    budgets = _budget(model, tasks, *tasks.size.T, jnp)
+    budgets = _budget(model, tasks, tasks.size.T, jnp)
 
     def take(tree: Any, rows: Any) -> Any:
         return jax.tree.map(lambda leaf: leaf[rows], tree) if count > 1 else tree
@@ -82,10 +83,10 @@ def until_stop(model: Model, set_up: Callable, trials: Trials, *, lanes: int) ->
 
     _, shapes = jax.eval_shape(one_look, carries, jnp.arange(count))
     rows = 0 if shapes.reports is None else shapes.reports.labels.shape[-1]
-    most = max(int(_budget(model, tasks, *tasks.canvas, np)), SACCADES_PER_REPORT * rows)
+    most = max(int(_budget(model, tasks, tasks.canvas, np)), SACCADES_PER_REPORT * rows)
     paths = jnp.zeros((count, most + 1, 2)), jnp.ones((count, most + 1))
     first = _Queue(carries, jax.tree.map(jnp.zeros_like, shapes), *paths)
     carries, kept, scanpaths, zooms = jax.lax.while_loop(lambda q: waiting(q).any(), serve, first)
     last = jax.tree.map(lambda leaf: leaf[:, 0], kept.reports)
     zooms = None if kept.answers.zoom is None else zooms
-    return Outcome(kept.answers, last, carries.looks - 1, scanpaths, *truth, zooms)
+    return Outcome(kept.answers, last, carries.looks - 1, scanpaths, *truth, zooms=zooms)

@@ -71,7 +71,7 @@ def sensor_view(model: Model, glimpse: Glimpse, size: tuple[int, int]) -> np.nda
         if is_zoomed or max(size) > LARGEST_RECONSTRUCTION:
             glimpse, size = (
                 glimpse._replace(gaze=jnp.full(2, SURROUNDINGS / 2)),
-                (SURROUNDINGS,) * 2,
+                (SURROUNDINGS, SURROUNDINGS),
             )
         glimpse = glimpse._replace(zoom=None)
         return np.asarray(_reconstruction(sensor, glimpse, size))

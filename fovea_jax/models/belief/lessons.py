@@ -9,7 +9,7 @@ from jaxtyping import Array, Float, PRNGKeyArray
 
 from fovea_jax.data.datasets import DIGITS
 from fovea_jax.data.load import Data
-from fovea_jax.data.scenes import Scenes
+from fovea_jax.data.scenes import LabelledPictures
 from fovea_jax.geometry import centre
 from fovea_jax.models.belief.config import BeliefConfig
 from fovea_jax.models.belief.losses import NEVER, READ_DEVIATION
@@ -136,7 +136,7 @@ def varied_lessons(config: BeliefConfig, data: Data) -> tuple[Lesson, ...]:
     as_it_is = own if isinstance(own, VariedDisplays) else Rescaled(own, jnp.zeros(2), config.fovea)
     first = Lesson(as_it_is, looks=2, targets=3, displays=2, from_centre=0.5, at_marks=0.15)
     lessons = first, Lesson(rescaled, looks=1, targets=3, at_marks=0.15)
-    if isinstance(data, Scenes) or data.masks is not None or data.classes != DIGITS:
+    if isinstance(data, LabelledPictures) or data.masks is not None or data.classes != DIGITS:
         return first.replace(displays=1), lessons[1].replace(displays=2)
     from fovea_jax.stimuli.pages.displays import make_pages  # It imports SciPy's filters.
 

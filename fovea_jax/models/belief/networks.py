@@ -104,6 +104,7 @@ class Reader(nnx.Module):
         kernel = jnp.concatenate([conv.kernel[...], self.raw_kernel[...]], 2)
         layouts = ("NHWC", "HWIO", "NHWC")
         x = jax.lax.conv_general_dilated(both[None], kernel, (1, 1), "SAME", None, None, layouts)
+        assert conv.bias is not None
         return x[0] + conv.bias[...]
 
     def __call__(self, fovea: Float[Array, "side side channels"]) -> Reading:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, ArrayLike, Float, Int
 
 from fovea_jax.models.belief.sizes import BEST, COMFORTABLE
 from fovea_jax.packing import side_by_side
@@ -27,9 +27,9 @@ def cell_side(fovea: int) -> float:
     return fovea / CELLS_PER_FOVEA
 
 
-def magnified(positions: Array, factor: Array | float) -> Array:
+def magnified(positions: ArrayLike, factor: ArrayLike) -> Array:
     """Positions in a picture that has been resized. Its top-left corner, (-0.5, -0.5), stays."""
-    return positions * factor + (factor - 1) / 2
+    return jnp.asarray(positions) * factor + (factor - 1) / 2
 
 
 class Octaves(NamedTuple):

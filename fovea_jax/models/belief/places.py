@@ -113,8 +113,8 @@ def _summarise(cells: Cells, odds: Array, fovea: int) -> Blocks:
     moments = [odds, odds * x, odds * y]
     if cells.size_total is not None:
         moments.append(odds * (cells.size_total + TINY * BEST) / (cells.weight + TINY))
-    gathered = _within_reach(odds.shape[0]) @ jnp.stack(moments) @ _within_reach(odds.shape[1])
-    gathered = _by_block(gathered)
+    down, across = (jnp.asarray(_within_reach(length)) for length in odds.shape)
+    gathered = _by_block(down @ jnp.stack(moments) @ across)
     best = jnp.take_along_axis(gathered, gathered[0].argmax(-1)[None, ..., None], -1)[..., 0]
     # The best place is a choice, and has no useful gradient.
     means = jax.lax.stop_gradient(best[1:] / jnp.maximum(best[0], 1e-30))

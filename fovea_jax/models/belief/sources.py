@@ -8,7 +8,7 @@ from flax import struct
 from jaxtyping import Array, Int, PRNGKeyArray
 
 from fovea_jax.data.load import Data
-from fovea_jax.data.scenes import Scenes
+from fovea_jax.data.scenes import LabelledPictures
 from fovea_jax.geometry import pixel_grid
 from fovea_jax.models.belief.config import BeliefConfig
 from fovea_jax.stimuli.base import Display, Source
@@ -96,7 +96,7 @@ def training_sources(
 ) -> tuple[Source, ...]:
     """The configured displays, rectangles, and perhaps plain ones, each with several targets."""
     side = config.display.width if stage == "what" else config.display.width * 3 // 2
-    if isinstance(data, Scenes):
+    if isinstance(data, LabelledPictures):
         width, height = (min(side, int(most)) for most in data.photos.sizes.max(0))
         crops = VariedCrops(SceneCrops(data, width, height, MOST_TARGETS_IN_A_CROP))
         return crops, crops

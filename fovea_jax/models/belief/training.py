@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, PRNGKeyArray
 
 from fovea_jax.data.load import Data
-from fovea_jax.data.scenes import Scenes
+from fovea_jax.data.scenes import LabelledPictures
 from fovea_jax.geometry import centre, squared_distance
 from fovea_jax.models.belief.config import BeliefConfig
 from fovea_jax.models.belief.losses import (
@@ -142,7 +142,7 @@ def train_at_one_size(
         keys = jax.random.split(trainer.key("calibration"), (CALIBRATION_BATCHES, 64))
         where.calibrate(jnp.concatenate([sample(k, sensor, viewings[0])[0] for k in keys]))
     where = trainer.fit("where", where, of_where, (sensor, viewings), config.where)
-    if isinstance(data, Scenes) or data.masks is not None:
+    if isinstance(data, LabelledPictures) or data.masks is not None:
         return {"what": what, "where": where}
 
     def of_both(key: PRNGKeyArray, networks: dict, contexts: tuple, progress: Array) -> dict:

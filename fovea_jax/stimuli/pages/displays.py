@@ -17,7 +17,8 @@ from fovea_jax.geometry import pixel_grid
 from fovea_jax.resampling import resample, resampling_matrix
 from fovea_jax.stimuli.base import NO_LABEL, Display
 from fovea_jax.stimuli.pages.glyphs import FRAME_PER_INK, varied_digits
-from fovea_jax.stimuli.pages.sheets import BLANK, DIGITS, SIDE, Sheets, draw_sheets
+from fovea_jax.stimuli.pages.layouts import draw_sheets
+from fovea_jax.stimuli.pages.sheets import BLANK, DIGITS, SIDE, Sheets
 from fovea_jax.stimuli.pages.textures import load_textures
 from fovea_jax.stimuli.pages.typefaces import font_families
 from fovea_jax.stimuli.targets import distort, ink_box, pick

@@ -63,7 +63,7 @@ def written(rng: np.random.Generator, digit: int) -> Image.Image:
 
 def thinned(picture: np.ndarray) -> Image.Image:
     """An MNIST digit as a fine pen would have drawn it: the ridges of its blurred strokes."""
-    large = Image.fromarray(picture).resize((2 * len(picture),) * 2, Image.Resampling.BICUBIC)
+    large = Image.fromarray(picture).resize([2 * len(picture)] * 2, Image.Resampling.BICUBIC)
     blurred = ndimage.gaussian_filter(np.asarray(large, np.float32), 1.6)
     nearness = blurred / np.maximum(ndimage.maximum_filter(blurred, 5), 0.4 * blurred.max() + 1e-6)
     ink = Image.fromarray((255 * np.clip((nearness - 0.72) / 0.2, 0, 1)).astype(np.uint8))

@@ -7,9 +7,9 @@ import numpy as np
 from PIL import Image, ImageDraw
 from scipy import ndimage
 
-from fovea_jax.data.images import image_files, with_channels
-from fovea_jax.data.photos import Photos, as_bytes, held_out, pack_photos, read_named
+from fovea_jax.data.photos import Photos, as_bytes, files_in_split, pack_photos, read_named
 from fovea_jax.errors import FoveaError
+from fovea_jax.image import with_channels
 
 TEXTURE_SIDE, TEXTURES = 192, 150
 LONGEST_SIDE = 640  # Larger photographs are shrunk to this first.
@@ -44,9 +44,7 @@ def photograph_files(folders: Sequence[str], split: str) -> list[Path]:
     for folder in folders:
         if not Path(folder).expanduser().is_dir():
             raise FoveaError(f"There is no folder of photographs {folder!r}.")
-    return [
-        p for folder in folders for p in held_out(image_files(Path(folder).expanduser()), split)
-    ]
+    return [p for folder in folders for p in files_in_split(Path(folder).expanduser(), split)]
 
 
 def load_textures(rng: np.random.Generator, folders: Sequence[str], split: str) -> Photos:
