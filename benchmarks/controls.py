@@ -1,9 +1,6 @@
 """The belief agent beside its controls on test digits, as a Markdown table.
 
-python benchmarks/controls.py [TRIALS_PER_ECCENTRICITY [QUICK_RUN]]
-
-QUICK_RUN is a run of `fovea train quick`. Its Where has had about the training of the uniform
-sensor's, so it makes the fair comparison with that.
+python benchmarks/controls.py [TRIALS_PER_ECCENTRICITY]
 """
 
 import sys
@@ -19,10 +16,6 @@ def main() -> None:
     trials = int(sys.argv[1]) if sys.argv[1:] else 128
     belief, digits = fj.load_model("belief"), fj.load_dataset("mnist", "test")
     models = {"belief": belief} | {name: fj.with_control(belief, name) for name in CONTROLS}
-    models["uniform sensor"] = fj.load_model("belief-uniform")
-    for run in sys.argv[2:]:
-        agent = belief.agent.replace(where=fj.load_model(run).agent.where)
-        models["retina, with quick's Where"] = belief.replace(agent=agent)
     print("| |", " | ".join(map(str, CONTRASTS)), "|")
     for name, model in models.items():
         rows = fj.evaluate(

@@ -15,7 +15,6 @@ import jax
 from ours import seconds
 
 import fovea_jax as fj
-from fovea_jax.layers.basic import centred, space_to_depth
 from fovea_jax.report.style import COLOURS, legend_below, panels, save_figure
 
 SIDES = (128, 256, 512, 1024, 2048, 4096, 8192)
@@ -57,7 +56,11 @@ def timers(model: fj.Model, side: int) -> dict[str, Callable[[], float]]:
 
         return jax.lax.fori_loop(0, count, step, carry).gaze
 
-    start = model, prepare(model.sensor, image), fj.begin(KEY, model.agent, fj.Task.of(image))
+    start = (
+        model,
+        prepare(model.sensor, image),
+        fj.begin(KEY, model.agent, fj.Task.of(image, target_size=28)),
+    )
 
     def time(function: Callable, *arguments: Any) -> float:
         return seconds(partial(function, *arguments), at_least=0.1)
