@@ -123,7 +123,7 @@ def paper_search(batch: int) -> Work:
 
 def search_images(name: str, saccades: int | None, count: int) -> Work:
     """NumPy pictures to results."""
-    return partial(fj.search_images, _model(name), images(count), saccades=saccades)
+    return partial(fj.search_images, _model(name), images(count), saccades=saccades, target_size=28)
 
 
 def evaluate(count: int) -> Work:

@@ -49,7 +49,10 @@ WORKLOADS: dict[str, tuple[Side, Side]] = {
     "`paper` search, `search_images`": (own("search_images", "paper", 3, at=JOB), SEARCH),
     "`paper` search, `fovea search`": (Side("commands", "searching", (), (16_384,)), SEARCH),
     "`paper` search, `jit(vmap(search))`": (own("paper_search"), SEARCH),
-    "`belief`, stopping by itself": (own("search_images", "belief", None, at=JOB), SEARCH),
+    "`belief`, stopping by itself, size known": (
+        own("search_images", "belief", None, at=JOB),
+        SEARCH,
+    ),
     "`paper` search, displays included": (own("evaluate", at=JOB), peer("baseline", "evaluate")),
     "glimpse of a prepared scene": (own("glimpse"), ENCODE),
     "pyramid and one glimpse": (own("first_glimpse", 128, (10, 24, 6)), ENCODE),

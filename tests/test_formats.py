@@ -9,6 +9,8 @@ import numpy as np
 import pytest
 
 import fovea_jax as fj
+from fovea_jax.storage.configs import config_to_toml
+from fovea_jax.training.earlier_runs import as_begun
 
 VERSIONS = sorted((Path(__file__).parent / "formats").iterdir())
 pytestmark = pytest.mark.parametrize("stored", VERSIONS, ids=lambda path: path.name)
@@ -57,3 +59,24 @@ def test_a_newer_run_is_refused_by_name(stored, name, text, tmp_path):
     (run / name).write_text((run / name).read_text().replace(text, f"{text}9"))
     with pytest.raises(fj.FoveaError, match=f"{name} has format version 9{stored.name}"):
         fj.train(fj.read_config(stored / "run/config.toml"), run)
+
+
+@pytest.mark.parametrize("steps", [None, 7])
+@pytest.mark.parametrize("name", ["quick", "belief", "belief-uniform"])
+def test_the_command_that_began_a_run_resumes_it_though_its_preset_has_changed(
+    stored, name, steps, tmp_path
+):
+    def commanded(config, data="sample"):
+        return fj.override(fj.with_steps(config, steps) if steps else config, {"data": data})
+
+    then = commanded(fj.read_config(stored / f"{name}.toml"))
+    (tmp_path / "config.toml").write_text(config_to_toml(then))
+    (tmp_path / "model.safetensors").touch()
+    assert as_begun(commanded(fj.preset(name)), tmp_path) == then
+    another = commanded(fj.preset(name), data="fashion-mnist")
+    assert as_begun(another, tmp_path) == another
+
+
+def test_a_runs_config_takes_no_newer_setting_from_the_preset(stored):
+    path = stored / "quick.toml"
+    assert fj.read_config(path, fj.preset("quick")) == fj.read_config(path)

@@ -69,6 +69,10 @@ class Recipe(ABC, Generic[Config]):
         """The models that training reads, besides `start_from`. A run records their checksum."""
         return []
 
+    def earlier_presets(self) -> list[tuple[str, Config]]:
+        """Presets that have changed, by name, as a release had them. Its runs can then resume."""
+        return []
+
     def control(self, name: str, agent: Any, spec: Spec[Config]) -> Agent | None:
         """The agent with that control in place of a part, or None if the kind has no such form."""
         return None

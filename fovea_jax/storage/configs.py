@@ -2,6 +2,7 @@
 
 import tomllib
 from collections.abc import Mapping
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -27,10 +28,17 @@ def config_to_toml(config: ModelConfig) -> str:
 
 
 def read_config(path: str | Path, base: ModelConfig | None = None) -> ModelConfig:
-    """Read a whole config, or changes to `base`."""
+    """Read a whole config, or changes to `base`.
+
+    A run's own file is whole, so `base` lends it nothing: a setting that is newer than the file
+    keeps its default, which is how the run behaved.
+    """
     try:
         values = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
     except (OSError, ValueError) as error:
         raise FoveaError(f"Cannot read {path} as a UTF-8 TOML file: {error}") from error
+    is_a_runs = values.keys() >= {"format", "agent", *(f.name for f in fields(ModelConfig))}  # pyright: ignore[reportArgumentType]
     check_format(values.pop("format", FORMAT), path)
+    if base and is_a_runs:
+        base = type(base)()
     return override(base, values) if base else config_from_dict(values)

@@ -28,7 +28,8 @@ from fovea_jax.storage.folders import holding
 from fovea_jax.storage.formats import FORMAT, check_format
 
 MODEL_FILE = "model.safetensors"
-RECORD_FILES = ("config.toml", "record.json")
+CONFIG_FILE = "config.toml"
+RECORD_FILES = (CONFIG_FILE, "record.json")
 LIBRARIES = ("fovea-jax", "jax", "jaxlib", "flax", "optax", "numpy")
 CHECKPOINTS_KEPT = 2
 SAME_WITHIN = 1e-3  # Another processor rounds differently.
@@ -89,7 +90,8 @@ def resume(run: Run | None, stage: str, start: Any) -> Checkpoint:
     return Checkpoint(int(step), state, metrics)
 
 
-def _has_results(folder: Path) -> bool:
+def has_results(folder: Path) -> bool:
+    """Whether it holds a model or a checkpoint."""
     return (folder / MODEL_FILE).exists() or any((folder / "checkpoints").glob("[!.]*"))
 
 
@@ -100,7 +102,7 @@ def _is_run(folder: Path) -> bool:
 
 def _begin(folder: Path, config: ModelConfig, data_checksum: str) -> None:
     taken = any(any(folder.glob(name)) for name in (*RECORD_FILES, "metrics-*.jsonl"))
-    if _has_results(folder) or (taken and not _is_run(folder)):
+    if has_results(folder) or (taken and not _is_run(folder)):
         raise FoveaError(f"{folder} holds files that a run would replace. Choose another folder.")
     record = {
         "format": FORMAT,
@@ -110,12 +112,12 @@ def _begin(folder: Path, config: ModelConfig, data_checksum: str) -> None:
     }
     with replacing(folder / "record.json") as scratch:
         scratch.write_text(json.dumps(record, indent=2) + "\n")
-    with replacing(folder / "config.toml") as scratch:
+    with replacing(folder / CONFIG_FILE) as scratch:
         scratch.write_text(config_to_toml(config), encoding="utf-8")
 
 
 def _check_same(folder: Path, config: ModelConfig, data_checksum: str) -> None:
-    changed = [*map(str, differences(read_config(folder / "config.toml"), config))]
+    changed = [*map(str, differences(read_config(folder / CONFIG_FILE), config))]
     path = folder / "record.json"
     with reading(path):
         record = json.loads(path.read_text())
@@ -134,13 +136,13 @@ def open_run(folder: Path, config: ModelConfig, data_checksum: str) -> Iterator[
     """Hold a folder for a new run, or for the same run resumed. Any other run is refused."""
 
     def delete_if_fruitless() -> None:
-        if not _has_results(folder):
+        if not has_results(folder):
             for name in RECORD_FILES:
                 (folder / name).unlink()
 
     with holding(folder):
         # A run that was killed before its first checkpoint has nothing to lose.
-        if _has_results(folder) and _is_run(folder):
+        if has_results(folder) and _is_run(folder):
             _check_same(folder, config, data_checksum)
         else:
             _begin(folder, config, data_checksum)

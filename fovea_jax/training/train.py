@@ -19,6 +19,7 @@ from fovea_jax.models.registry import recipe_for
 from fovea_jax.progress import Progress, silent
 from fovea_jax.storage.models import load_model, save_model
 from fovea_jax.storage.runs import MODEL_FILE, open_run
+from fovea_jax.training.earlier_runs import as_begun
 from fovea_jax.training.trainer import Trainer
 from fovea_jax.training.transfer import load_alike, transfer
 
@@ -38,6 +39,8 @@ def train(
 ) -> Model:
     """Train a model. With `out`, keep the run in that folder, and resume it if it is there."""
     keep_freed_memory()
+    if out is not None:
+        config = as_begun(config, Path(out))
     recipe, start = recipe_for(config), None
     with failing_together():
         if config.start_from:
