@@ -6,6 +6,8 @@ A wrapper is an agent that holds another in its field `agent`.
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from fovea_jax.part import with_field
+
 
 class Abilities(NamedTuple):
     """An agent's attribute `abilities`. Without one, it has its inner agent's, or else none."""
@@ -37,5 +39,5 @@ def innermost(agent: Any) -> Any:
 def change_innermost(agent: Any, change: Callable[[Any], Any]) -> Any:
     """The same wrappers, around `change(innermost(agent))`."""
     if hasattr(agent, "agent"):
-        return agent.replace(agent=change_innermost(agent.agent, change))
+        return with_field(agent, "agent", change_innermost(agent.agent, change))
     return change(agent)

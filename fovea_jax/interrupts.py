@@ -15,7 +15,7 @@ from contextlib import contextmanager, suppress
 from typing import NoReturn
 
 GRACE_SECONDS = 2.3  # The time left to the main thread to save its work and stop by itself.
-STOPPED = "fovea: stopped. Run the same command again to go on from where it was."
+STOPPED = "fovea: stopped. Run the same command again to finish."
 
 _clean_ups: list[Callable[[], object]] = []
 

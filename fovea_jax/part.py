@@ -1,5 +1,6 @@
 """A base class for the parts of a model: agents, sensors, policies, memories and stopping rules."""
 
+import copy
 import dataclasses
 import functools
 from typing import Any, Self, dataclass_transform
@@ -28,6 +29,15 @@ class Part:
     def replace(self, **changes: Any) -> Self:
         """A copy with other values in some fields."""
         return dataclasses.replace(self, **changes)  # pyright: ignore[reportArgumentType]
+
+
+def with_field(thing: Any, name: str, value: Any) -> Any:
+    """A copy of a named tuple, a dataclass or any other object, with one field changed."""
+    if isinstance(thing, tuple):
+        return thing._replace(**{name: value})  # pyright: ignore[reportAttributeAccessIssue]
+    changed = copy.copy(thing)
+    object.__setattr__(changed, name, value)
+    return changed
 
 
 def _is_plain_code(value: Any) -> bool:

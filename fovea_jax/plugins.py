@@ -4,6 +4,7 @@ import importlib.metadata
 import importlib.util
 import sys
 import traceback
+import zlib
 from os import PathLike
 from pathlib import Path
 from types import ModuleType
@@ -50,3 +51,9 @@ def load_installed_plugins() -> None:
             LOADED.append(importlib.import_module(entry.module))
         except Exception as error:
             raise _failure(entry.module, error) from error
+
+
+def code_checksums(only: str | None = None) -> list[int]:
+    """Of the plugins' files, or of the one module named. A change outdates stored work."""
+    files = [module.__file__ for module in LOADED if only in (None, module.__name__)]
+    return [zlib.crc32(Path(file).read_bytes()) for file in files if file]

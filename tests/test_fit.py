@@ -103,6 +103,13 @@ def test_a_path_resumes_the_same_training_and_refuses_another(tmp_path):
             fit(run=tmp_path, **other)
 
 
+def test_a_path_tells_apart_schedules_that_start_at_zero(tmp_path):
+    slow, fast = (optax.sgd(optax.linear_schedule(0, peak, 9)) for peak in (0.01, 0.1))
+    fit(run=tmp_path, optimiser=slow)
+    with pytest.raises(fj.FoveaError, match="other settings"):
+        fit(run=tmp_path, optimiser=fast)
+
+
 @pytest.mark.slow
 def test_steps_and_searches_run_in_a_users_shard_map():
     script = Path(__file__).with_name("in_shard_map.py")

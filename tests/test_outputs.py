@@ -1,6 +1,7 @@
 """No command replaces a file that it did not write, and a stopped one keeps its finished work."""
 
 import csv
+import os
 import shutil
 import signal
 import subprocess
@@ -65,6 +66,8 @@ def rows(path):
 )
 def test_a_users_file_is_refused_before_any_work_and_nothing_is_left(command, own_file, capsys):
     Path(own_file).write_text("precious")
+    Path("scores").mkdir()
+    Path("scores/alice.json").touch()
     before = files()
     assert main(command) == 2
     assert "replace" in capsys.readouterr().err
@@ -142,6 +145,15 @@ def test_a_stopped_search_keeps_its_rows_and_goes_on(monkeypatch):
         rows("whole-paths.csv"),
     )
     assert not [*Path().glob("*partial*"), *Path().glob("*journal*")]
+
+
+def test_a_partial_table_that_was_edited_is_the_users(monkeypatch):
+    stopping_after(3, pictures, monkeypatch)
+    assert main([*SEARCH, "stack.npy", "--out", "found.csv"]) == 130
+    Path("found.partial.csv").write_text("my notes")
+    os.utime("found.partial.csv", (time.time() + 1,) * 2)
+    assert main([*SEARCH, "stack.npy", "--out", "found.csv"]) == 2
+    assert Path("found.partial.csv").read_text() == "my notes"
 
 
 @pytest.mark.parametrize("change", ["pictures", "flags"])

@@ -1,8 +1,10 @@
 """A user's parts, kinds and stimuli are saved, loaded and tested like the shipped ones."""
 
 import csv
+import enum
 import shutil
 import sys
+from collections import OrderedDict
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -17,6 +19,7 @@ from flax import nnx
 import fovea_jax as fj
 from fovea_jax import plugins
 from fovea_jax.cli import main
+from fovea_jax.cli.common import controlled
 from fovea_jax.config import CONTROLS
 from fovea_jax.storage import known_parts
 
@@ -93,6 +96,35 @@ def test_a_users_network_and_a_partial_policy_give_the_same_search(tiny, digits,
     assert (loaded.agent.policy.func, loaded.agent.policy.keywords) == (nearest, {"reach": 3.0})
 
 
+class Side(enum.Enum):
+    LEFT = 0
+
+
+def test_flaxs_other_layers_and_pythons_other_values_open_whole(tiny, tmp_path):
+    rngs = nnx.Rngs(0)
+    layers = OrderedDict(
+        embed=nnx.Embed(3, 2, rngs=rngs),
+        attention=nnx.MultiHeadAttention(1, 2, decode=False, rngs=rngs),
+        exact=nnx.Linear(2, 2, precision=jax.lax.Precision.HIGHEST, rngs=rngs),
+        side=Side.LEFT,
+    )
+    fj.save_model(tiny.replace(agent=layers), tmp_path / "model.safetensors")
+    loaded = fj.load_model(tmp_path).agent
+    assert (list(loaded), loaded.pop("side")) == (list(layers), layers.pop("side"))
+    chex.assert_trees_all_equal(loaded, layers)
+
+
+def test_a_function_with_other_defaults_is_not_taken_for_the_saved_one(tiny, tmp_path):
+    for level in (0.5, 0.9):
+
+        def sure(belief, level=level):
+            return belief.presence > level
+
+        fj.save_model(with_parts(tiny, stopping=sure), tmp_path / f"{level}.safetensors")
+    with pytest.raises(fj.FoveaError, match=r"other default arguments: \[0.5\]"):
+        fj.load_model(tmp_path / "0.5.safetensors")
+
+
 def test_a_part_that_is_not_known_is_refused_by_name(tiny, tmp_path):
     fj.save_model(with_parts(tiny, policy=nearest), tmp_path / "model.safetensors")
     known_parts._REGISTERED.clear()  # As in another process.
@@ -118,7 +150,7 @@ def test_a_function_that_would_lose_its_values_is_not_saved(tiny, tmp_path):
     def closure(belief):
         return belief.doubt < len(tiny.classes)
 
-    for rule in (closure, lambda belief: True):
+    for rule in (closure, lambda belief: True, Patient().init):
         with pytest.raises(fj.FoveaError, match="cannot be saved"):
             fj.save_model(with_parts(tiny, stopping=rule), tmp_path / "model.safetensors")
 
@@ -131,6 +163,28 @@ def test_a_control_and_motor_noise_nest_in_either_order(name, tiny):
     one, other = fj.with_control(noisy(tiny), name), noisy(fj.with_control(tiny, name))
     chex.assert_trees_all_equal(one, other)
     assert one.abilities == tiny.abilities._replace(needs_truth=name == "oracle")
+
+
+class Drifting(NamedTuple):
+    agent: object
+
+    def init(self, key, task):
+        return self.agent.init(key, task)
+
+    def step(self, key, state, glimpse):
+        state, decision = self.agent.step(key, state, glimpse)
+        return state, decision._replace(gaze=glimpse.gaze + 5)
+
+
+def test_a_control_overrules_a_users_wrapper(patient):
+    still = fj.with_control(patient.replace(agent=Drifting(patient.agent)), "no-saccade")
+    (outcome,) = fj.run_trials(KEY, still, Halves(), trials=1, saccades=2)
+    assert outcome.scanpath.tolist() == [[[20, 16]] * 3]
+
+
+def test_a_blind_control_roams_the_whole_of_a_users_picture(tiny):
+    assert controlled(tiny, "random", own_displays=True).agent.policy.radius == 40
+    assert controlled(tiny, "random", own_displays=False).agent.policy.radius == np.inf
 
 
 def test_a_new_config_rebuilds_the_parts_or_is_refused(tiny):
@@ -276,6 +330,7 @@ fj.register_stimulus("moved", lambda data: fj.PlacedPictures(data, fj.PlacementC
 @pytest.mark.slow
 def test_a_kind_in_a_plugin_goes_through_every_command(digits, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(plugins, "LOADED", [])
     for registry in ("_KINDS", "_PRESETS"):
         module = sys.modules["fovea_jax.models.registry"]
         module.discover()
@@ -293,6 +348,8 @@ def test_a_kind_in_a_plugin_goes_through_every_command(digits, tmp_path, monkeyp
     ):
         assert main([*command.split(), "--model", "run", "--plugin=mine.py"]) == 0
     assert len(list(csv.DictReader(Path("found.csv").read_text().splitlines()))) == 3
+    Path("mine.py").write_text(Path("mine.py").read_text().replace("total / 3", "total"))
+    assert main([*train.split(), "--plugin", "mine.py"]) == 2
     del module._KINDS["gru"]
     assert main(["search", "digits.npy", "--model", "run"]) == 2
     assert "no kind of model 'gru'" in capsys.readouterr().err

@@ -1,8 +1,6 @@
 """What several commands share."""
 
 import dataclasses
-import zlib
-from pathlib import Path
 from typing import Any
 
 import jax
@@ -12,10 +10,11 @@ from fovea_jax.config import config_to_dict, override
 from fovea_jax.data.load import Data
 from fovea_jax.evaluation.sources import Stimuli
 from fovea_jax.models.model import Model
-from fovea_jax.plugins import LOADED
+from fovea_jax.plugins import code_checksums
 from fovea_jax.stimuli.registry import stimulus_named
 from fovea_jax.storage.files import fingerprint
 from fovea_jax.storage.models import load_model
+from fovea_jax.wrappers.controls import with_control
 
 
 def with_test_settings(model: Model, changes: dict[str, Any]) -> Model:
@@ -30,6 +29,15 @@ def chosen_model(command: Evaluate | Search) -> Model:
     return model if command.confidence is None else model.with_confidence(command.confidence)
 
 
+def controlled(model: Model, control: str | None, *, own_displays: bool) -> Model:
+    """The model under any control. Blind ones keep to its disc only on its own displays."""
+    if control is None:
+        return model
+    if not own_displays and hasattr(model.config, "display"):
+        model = with_test_settings(model, {"display.disc": False})
+    return with_control(model, control)
+
+
 def chosen_stimuli(command: Evaluate | Psychophysics, model: Model, data: Data) -> Stimuli:
     """The source that `--task` names, made from the data; or else the data itself."""
     if command.task is None:
@@ -39,11 +47,10 @@ def chosen_stimuli(command: Evaluate | Psychophysics, model: Model, data: Data) 
 
 def job_identity(command: Any, model: Model, source: Any = None) -> dict[str, Any]:
     """All that a command's results depend on. A stopped job goes on only if none has changed."""
-    plugins = [Path(module.__file__).read_bytes() for module in LOADED if module.__file__]
     return {
         "flags": dataclasses.asdict(command) | {"out": None, "inputs": None},
         "config": config_to_dict(model.config),
         "classes": model.classes,
         "arrays": fingerprint((model, source)),
-        "plugins": zlib.crc32(b"".join(plugins)),
+        "plugins": code_checksums(),
     }

@@ -3,14 +3,21 @@
 from pathlib import Path
 
 from fovea_jax.cli.arguments import Evaluate
-from fovea_jax.cli.common import chosen_model, chosen_stimuli, job_identity, with_test_settings
+from fovea_jax.cli.common import (
+    chosen_model,
+    chosen_stimuli,
+    controlled,
+    job_identity,
+    with_test_settings,
+)
 from fovea_jax.cli.console import print_table, progress_bars
 from fovea_jax.data.load import load_data
 from fovea_jax.errors import FoveaError
+from fovea_jax.evaluation.batches import check_saccades
 from fovea_jax.evaluation.plan import Plan
 from fovea_jax.evaluation.searches import evaluate
 from fovea_jax.evaluation.several import evaluate_many
-from fovea_jax.evaluation.sources import source_for
+from fovea_jax.evaluation.sources import cells_for, source_for
 from fovea_jax.evaluation.statistics import Table
 from fovea_jax.models.model import Model
 from fovea_jax.report.evaluation import write_evaluation
@@ -18,13 +25,9 @@ from fovea_jax.report.tables import write_csv
 from fovea_jax.stimuli.base import Source
 from fovea_jax.storage.journal import open_journal
 from fovea_jax.storage.outputs import open_outputs
-from fovea_jax.wrappers.controls import with_control
 
 TRIALS, SACCADES = 1000, 3
-FILES = (
-    *("accuracy.csv", "summary.csv", "accuracy.png", "figure[45].png"),
-    *("saccades.png", "scanpaths.png", "trial[0-9]*.png"),
-)
+FILES = ("accuracy.csv", "summary.csv", "figure[45].png", "saccades.png", "trial[0-9]*.png")
 
 
 def _tested_model(command: Evaluate) -> Model:
@@ -36,7 +39,7 @@ def _tested_model(command: Evaluate) -> Model:
             raise FoveaError("These displays have a size of their own: leave out --size.")
         square = {"width": command.size, "height": command.size, "disc": False}
         model = with_test_settings(model, {"display": square})
-    return with_control(model, command.control) if command.control else model
+    return controlled(model, command.control, own_displays=not command.task)
 
 
 def _report_searches(
@@ -45,11 +48,15 @@ def _report_searches(
     shared = {
         "trials": TRIALS if plan.trials is None else plan.trials,
         "contrasts": plan.contrasts,
+        "target_size": None if command.any_size else "known",
         "seed": plan.seed,
         "progress": plan.progress,
         "journal": plan.journal,
     }
     if command.targets != 1:
+        # A mistake in what is measured second is refused before the first.
+        check_saccades(plan.saccades)
+        cells_for(source, plan.contrasts, plan.eccentricities)
         several = evaluate_many(model, source, targets=command.targets, **shared)
         write_csv(several, out / "targets.csv")
         print_table(several)
@@ -59,7 +66,6 @@ def _report_searches(
         eccentricities=plan.eccentricities,
         saccades=SACCADES if plan.saccades is None else plan.saccades,
         stopping=not plan.fixed_only,
-        target_size=None if command.any_size else "known",
         **shared,
     )
     return write_evaluation(evaluation, model, source, out, pictures=plan.pictures)
@@ -76,7 +82,9 @@ def run_evaluate(command: Evaluate) -> None:
         background_split="all" if command.backgrounds else None,
     )
     source = source_for(model, chosen_stimuli(command, model, data))
-    files = FILES if command.targets == 1 else (*FILES, "targets.csv")
+    files = [*(model.recipe.report_files or FILES)]
+    if command.targets != 1:
+        files.append("targets.csv")
     identity = job_identity(command, model, source)
     with (
         open_outputs(command.out, "evaluate", files, inputs=[model.config.data]) as outputs,

@@ -3,6 +3,7 @@
 import json
 from contextlib import suppress
 from dataclasses import asdict, replace
+from pathlib import Path
 from typing import Any
 
 from fovea_jax.cli.arguments import Figures, Psychophysics, Replay, Sweep
@@ -59,12 +60,18 @@ def run_figures(command: Figures) -> None:
     print(f"Open {command.out / 'index.html'}. The figures and their tables are beside it.")
 
 
+def _holds_a_sweep(folder: Path) -> bool:
+    """Whether the folder's table is a sweep's own. Those of version 0.1.0 have no receipt."""
+    table, has_scores = folder / "sweep.csv", any(folder.glob(f"scores/{'[0-9a-f]' * 12}.json"))
+    return has_scores and table.is_file() and table.read_bytes().startswith(b"varied,")
+
+
 def run_sweep(command: Sweep, parsed: Parsed) -> None:
     """Sweep, then write the table and the plot."""
     model = load_model(command.model) if command.model else None
     config = configured(model.config, command, parsed.flags) if model else parsed.config
     assert config is not None
-    vary, is_a_sweep = varied(config, command.vary), any(command.out.glob("scores/*.json"))
+    vary, is_a_sweep = varied(config, command.vary), _holds_a_sweep(command.out)
     files, inputs = plate_files("sweep"), [config.data]
     with open_outputs(command.out, "sweep", files, inputs=inputs, adopt=is_a_sweep) as outputs:
         with progress_bars() as progress:

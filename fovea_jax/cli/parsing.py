@@ -118,7 +118,10 @@ def parse(arguments: Sequence[str]) -> Parsed:
     for path in named.plugin:
         load_plugin(path)
     parsed = _parse_command(others)
-    return parsed._replace(command=replace(parsed.command, plugin=tuple(map(Path, named.plugin))))
+    # A shell leaves the ~ in --out=~/results as it is.
+    paths = {n: v.expanduser() for n, v in vars(parsed.command).items() if isinstance(v, Path)}
+    plugins = tuple(map(Path, named.plugin))
+    return parsed._replace(command=replace(parsed.command, plugin=plugins, **paths))
 
 
 def _parse_command(arguments: Sequence[str]) -> Parsed:

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from fovea_jax.cli.arguments import Search
-from fovea_jax.cli.common import chosen_model, job_identity
+from fovea_jax.cli.common import chosen_model, controlled, job_identity
 from fovea_jax.cli.console import progress_bars
 from fovea_jax.data.inputs import Input
 from fovea_jax.data.scanpaths import Scanpath
@@ -24,7 +24,6 @@ from fovea_jax.report.scanpaths import MULTIMATCH_INDEX, write_scanpaths
 from fovea_jax.report.tables import SEARCH_COLUMNS, search_rows, write_csv
 from fovea_jax.storage.journal import Journal, open_journal, partial_path
 from fovea_jax.storage.outputs import Outputs, open_outputs
-from fovea_jax.wrappers.controls import with_control
 
 LONGEST_STEM = 60  # Of a picture's name, in that of its drawing.
 log = logging.getLogger("fovea_jax")
@@ -164,9 +163,7 @@ class _Collector:
 def run_search(command: Search) -> None:
     """Search, and keep each row as it comes."""
     _check_flags(command)
-    model = chosen_model(command)
-    if command.control:
-        model = with_control(model, command.control)
+    model = controlled(chosen_model(command), command.control, own_displays=False)
     search = PictureSearch(
         model,
         saccades=command.saccades,

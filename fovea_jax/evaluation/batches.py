@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import starmap
+from numbers import Integral
 from typing import Any, TypeVar
 
 import jax
@@ -35,7 +36,8 @@ QUEUE = 8  # Searches that stop by themselves wait for a lane in a queue this ma
 
 def check_saccades(saccades: int | None) -> None:
     """Refuse an impossible number before any work is done."""
-    if saccades is not None and not 0 <= saccades <= MAX_SACCADES:
+    is_possible = isinstance(saccades, Integral) and 0 <= saccades <= MAX_SACCADES
+    if saccades is not None and not is_possible:
         raise FoveaError(f"saccades must be from 0 to {MAX_SACCADES:,}, not {saccades}.")
 
 
@@ -130,8 +132,8 @@ def finished(outcome: Outcome, count: int) -> Outcome:
 
 
 def _trial_numbers(first: int, count: int) -> range:
-    if count < 1 or first < 0:
-        raise FoveaError(f"The number of trials must be positive, not {count:,}.")
+    if not isinstance(count, Integral) or count < 1 or first < 0:
+        raise FoveaError(f"The number of trials must be a positive whole number, not {count!r}.")
     if first + count > MAX_TRIALS:
         raise FoveaError(f"There can be at most {MAX_TRIALS:,} trials, not {first + count:,}.")
     return range(first, first + count)
@@ -195,8 +197,8 @@ def run_trials(
     An agent that zooms is by default told the size of `ClutterDisplays`' targets. With
     `target_size=None` it must find that out.
     """
-    if not NO_CUE <= cue < len(model.classes):
-        raise FoveaError(f"A cue is a class's number, 0 to {len(model.classes) - 1}, not {cue}.")
+    if not isinstance(np.asarray(cue).item(), int) or not NO_CUE <= cue < len(model.classes):
+        raise FoveaError(f"A cue is a class's number, 0 to {len(model.classes) - 1}, not {cue!r}.")
     model.require(cues=cue != NO_CUE, many=many)
     request = Request(cue, many, size_to_tell(model, target_size, source))
     shared, numbers = (key, model, source, request), _trial_numbers(first, trials)

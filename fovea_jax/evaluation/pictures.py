@@ -179,6 +179,8 @@ class PictureSearch:
         target_size: TargetSize,
         seed: int,
     ) -> None:
+        if not isinstance(model, Model):
+            raise FoveaError(f"Pass a model, such as load_model(NAME) gives, not {model!r}.")
         self._saccades = model.abilities.saccades if saccades is None else saccades
         check_saccades(self._saccades)
         self._request, self._key = make_request(model, cue, many, target_size), jax.random.key(seed)

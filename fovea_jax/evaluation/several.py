@@ -15,6 +15,7 @@ from fovea_jax.evaluation.batches import summarise_trials
 from fovea_jax.evaluation.outcomes import Outcome
 from fovea_jax.evaluation.sources import (
     Stimuli,
+    TargetSize,
     contrast_levels,
     source_for,
     target_side,
@@ -73,6 +74,7 @@ def evaluate_many(
     targets: int | None = None,
     trials: int = 1000,
     contrasts: Sequence[float] = (),
+    target_size: TargetSize = "known",
     display: DisplayConfig | None = None,
     seed: int = 0,
     progress: Progress = silent,
@@ -96,7 +98,9 @@ def evaluate_many(
     side, classes, key = target_side(model, shown), len(model.classes), jax.random.key(seed)
 
     def total(count: Callable, key: Any, source: Any, **options: Any) -> np.ndarray:
-        batches = summarise_trials(count, journal, key, model, source, **options)
+        batches = summarise_trials(
+            count, journal, key, model, source, target_size=target_size, **options
+        )
         return sum((np.array(counts) for _, counts in batches), np.zeros((2, 4), int))
 
     table, levels = [], contrast_levels(shown, contrasts)

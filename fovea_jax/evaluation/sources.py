@@ -14,6 +14,7 @@ from fovea_jax.config import DisplayConfig, override
 from fovea_jax.data.load import Data
 from fovea_jax.errors import FoveaError
 from fovea_jax.models.model import Model
+from fovea_jax.part import with_field
 from fovea_jax.stimuli.base import Source
 from fovea_jax.stimuli.displays import ClutterDisplays
 from fovea_jax.stimuli.placed import PlacedPictures
@@ -49,9 +50,7 @@ def with_factor(source: Any, factor: str, level: Any) -> Any:
         return source
     if not hasattr(source, factor):
         raise FoveaError(f"These displays ({type(source).__name__}) have no {factor} to choose.")
-    if dataclasses.is_dataclass(source):
-        return dataclasses.replace(source, **{factor: level})  # pyright: ignore[reportArgumentType]
-    return source._replace(**{factor: level})
+    return with_field(source, factor, level)
 
 
 def distinct_trials(source: Source, trials: int) -> tuple[int, bool]:

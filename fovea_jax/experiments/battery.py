@@ -75,7 +75,9 @@ def run_battery(
         progress=progress,
         journal=journal,
     )
-    speed = speed_accuracy(model, usual, trials=trials, seed=seed)
+    speed = speed_accuracy(
+        model, usual, trials=trials, seed=seed, progress=progress, journal=journal
+    )
     gains = information_gain(
         model, usual, trials=trials, pixels_per_degree=pixels_per_degree, seed=seed
     )

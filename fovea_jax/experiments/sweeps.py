@@ -18,10 +18,11 @@ from fovea_jax.devices import failing_together, in_any_process
 from fovea_jax.errors import FoveaError
 from fovea_jax.evaluation.batches import check_saccades
 from fovea_jax.evaluation.searches import tally_trials
-from fovea_jax.evaluation.sources import source_for
+from fovea_jax.evaluation.sources import Stimuli, source_for
 from fovea_jax.evaluation.statistics import Row, Table
 from fovea_jax.models.model import Model
 from fovea_jax.models.registry import recipe_for
+from fovea_jax.plugins import code_checksums
 from fovea_jax.progress import Progress, silent
 from fovea_jax.stimuli.base import Source
 from fovea_jax.storage.files import reading, replacing
@@ -72,6 +73,19 @@ def _check_fixed(model: Model, cells: list[ModelConfig]) -> None:
             raise FoveaError(f"The model's {change}. That needs training: sweep a preset instead.")
 
 
+def _score_name(
+    model: Model, stimuli: Stimuli, is_source: bool, trials: int, saccades: int | None
+) -> str | None:
+    """A hash of all that a score depends on. A model that cannot be saved has none."""
+    try:
+        parts, arrays = (None, model.weights()) if model.is_described() else describe_parts(model)
+    except FoveaError:
+        return None
+    identity = [_departures(model.config), checksum((stimuli, arrays)), trials, saccades]
+    others = parts, is_source and str(jax.tree.structure(stimuli)), code_checksums()
+    return _name(*identity, *filter(None, others))
+
+
 def _score(
     model: Model,
     source: Source | None,
@@ -84,14 +98,9 @@ def _score(
     """Accuracy on the source, or on the config's displays. It is kept for a resumed sweep."""
     config = model.config
     stimuli = load_data(config, split, channels=model.channels) if source is None else source
-    parts, arrays = (None, model.weights()) if model.is_described() else describe_parts(model)
-    identity = [_departures(config), checksum((stimuli, arrays)), trials, saccades]
-    if parts is not None:
-        identity.append(parts)
-    if source is not None:
-        identity.append(str(jax.tree.structure(source)))
-    path = out / "scores" / f"{_name(*identity)}.json"
-    if not in_any_process(not path.exists()):
+    name = _score_name(model, stimuli, source is not None, trials, saccades)
+    path = out / "scores" / f"{name}.json"
+    if name and not in_any_process(not path.exists()):
         with reading(path):
             kept = json.loads(path.read_text())
             check_format(kept["format"], path)
@@ -100,8 +109,9 @@ def _score(
     key, shown = jax.random.key(config.seed), source_for(model, stimuli)
     tally = tally_trials(key, model, shown, trials=trials, saccades=saccades)[saccades]
     score = tally.accuracy() | {"mean_saccades": tally.summary()["mean_saccades"]}
-    with replacing(path) as scratch:
-        scratch.write_text(json.dumps({"format": FORMAT, "score": score}))
+    if name:
+        with replacing(path) as scratch:
+            scratch.write_text(json.dumps({"format": FORMAT, "score": score}))
     return score
 
 
@@ -126,7 +136,10 @@ def sweep(
     Run again, a sweep resumes. There is a row for
     each cell and seed; `varied` names the settings that the cell changes.
     """
-    vary, out = {name.replace("-", "_"): values for name, values in vary.items()}, Path(out)
+    vary, out = (
+        {name.replace("-", "_"): values for name, values in vary.items()},
+        Path(out).expanduser(),
+    )
     if "seed" in vary or not len(seeds) or trials < 1:
         raise FoveaError("A sweep needs one or more trials and seeds. Seeds are not among `vary`.")
     check_saccades(saccades)

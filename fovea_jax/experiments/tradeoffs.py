@@ -17,6 +17,7 @@ from fovea_jax.experiments.trials import experiment_cells, record_trials
 from fovea_jax.geometry import length_unit
 from fovea_jax.models.model import Model
 from fovea_jax.progress import Progress, silent
+from fovea_jax.storage.journal import NO_JOURNAL, Journal, without_table
 
 CONFIDENCES = (0.5, 0.9, 0.98, 0.999)
 NEAR_PIXELS = (0, 1.5, 2.5, 3.5, 5, 7, 10, 14)
@@ -40,6 +41,7 @@ def speed_accuracy(
     trials: int = 200,
     seed: int = 0,
     progress: Progress = silent,
+    journal: Journal = NO_JOURNAL,
 ) -> Table:
     """Accuracy against mean saccades, with `trials` at each of the default eccentricities.
 
@@ -48,7 +50,8 @@ def speed_accuracy(
     """
     source = source_for(model, data)
     contrasts = _contrasts(source, contrast, otherwise=0.3)
-    shared = {"contrasts": contrasts, "trials": trials, "seed": seed, "progress": progress}
+    shared: dict[str, Any] = {"contrasts": contrasts, "trials": trials, "seed": seed}
+    shared |= {"progress": progress, "journal": without_table(journal)}
     columns = "mean_saccades", "trials", "accuracy", "low", "high"
     table = [
         {"rule": "deadline", "setting": row["saccades"]} | {name: row[name] for name in columns}

@@ -44,6 +44,8 @@ class Recipe(ABC, Generic[Config]):
     """How the names begin of the settings that must agree with those of `start_from`'s model."""
     untrained_settings: ClassVar[tuple[str, ...]] = ()
     """How the names begin of those that training never reads. A sweep varies them for free."""
+    report_files: ClassVar[tuple[str, ...]] = ()
+    """Glob patterns of the files that `report` writes, to be checked before the work starts."""
     parts: ClassVar[tuple[Any, ...]] = ()
     """Classes, functions or whole modules of them that may be swapped into a model and saved."""
 

@@ -27,6 +27,9 @@ METADATA_KEY = "fovea_jax"
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A scratch path that takes the place of `path` only once it is wholly on disk."""
+    path = path.expanduser()
+    if path.is_dir():
+        raise FoveaError(f"{path} is a folder. Name a file in it.")
     if not writes_files():
         with tempfile.TemporaryDirectory() as folder:
             yield Path(folder, path.name)

@@ -40,6 +40,13 @@ class Journal:
 NO_JOURNAL = Journal()
 
 
+def without_table(journal: Journal) -> Journal:
+    """The same journal, for work whose rows do not belong in its partial table."""
+    hidden = Journal()
+    hidden.recall, hidden.record = journal.recall, journal.record
+    return hidden
+
+
 class _FileJournal(Journal):
     def __init__(
         self, file: BinaryIO, header: Any, partial_table: Path, columns: Sequence[str] | None
@@ -64,6 +71,9 @@ class _FileJournal(Journal):
     def record(self, piece: Any) -> None:
         # The rest is dropped only now, so that a command that is refused harms nothing.
         if self._file.tell() != self._end:
+            logging.getLogger("fovea_jax").warning(
+                "The stopped run's settings or inputs differ from here on. Working afresh."
+            )
             self._file.truncate(self._file.seek(self._end or 0))
         lines = [piece] if self._end else [self._header, piece]
         self._file.writelines(json.dumps(line).encode() + b"\n" for line in lines)
@@ -75,6 +85,7 @@ class _FileJournal(Journal):
             if self._table is None:
                 self._table = TableWriter(self._partial_table, self._columns or [*rows[0]])
             self._table.write(rows)
+            os.utime(self._file.name)  # A partial table newer than its journal has been edited.
 
     def close(self) -> None:
         self._file.close()
@@ -85,6 +96,12 @@ class _FileJournal(Journal):
 def partial_path(table: Path) -> Path:
     """Where the finished rows of a table lie until it is whole."""
     return table.with_name(f"{table.stem}.partial{table.suffix}")
+
+
+def _is_users(partial_table: Path, journal: Path) -> bool:
+    if not os.path.lexists(partial_table):
+        return False
+    return not journal.exists() or partial_table.lstat().st_mtime_ns > journal.stat().st_mtime_ns
 
 
 @contextmanager
@@ -106,10 +123,10 @@ def open_journal(
             path.unlink()
 
     with failing_together():
-        if writes_files() and os.path.lexists(partial_table) and not path.exists():
+        if writes_files() and _is_users(partial_table, path):
             raise FoveaError(
-                f"{partial_table} would be replaced, but this command did not write it. "
-                "Choose another output, or move that file away."
+                f"{partial_table} would be replaced, but this command did not write it, or it "
+                "has been changed since. Choose another output, or move that file away."
             )
         file: BinaryIO = path.open("a+b") if writes_files() else io.BytesIO()
     file.seek(0)

@@ -8,18 +8,20 @@ package's own parts, Flax's layers, and what the user has brought in through a p
 import importlib
 import inspect
 import pkgutil
+from collections import OrderedDict
 from collections.abc import Iterator
-from types import ModuleType
+from types import MappingProxyType, ModuleType
 from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
 from flax import nnx
+from flax.core import FrozenDict
 from flax.nnx.nn.dtypes import promote_dtype
 
+from fovea_jax import plugins
 from fovea_jax.errors import FoveaError
 from fovea_jax.models.registry import recipes
-from fovea_jax.plugins import LOADED
 
 T = TypeVar("T")
 PACKAGES_OF_PARTS = ("fovea_jax.layers", "fovea_jax.sensors", "fovea_jax.wrappers")
@@ -35,6 +37,11 @@ def register_part(code: T) -> T:
         raise FoveaError(
             f"{code!r} cannot be saved: it has no name, or holds values from the function around "
             "it. Define it with `def` at the top of a file, or as a `Part` with those fields."
+        )
+    if inspect.ismethod(code):
+        raise FoveaError(
+            f"{code.__qualname__} cannot be saved apart from its object. Swap in the object, "
+            "with that method as its `__call__`."
         )
     _REGISTERED[name] = code
     return code
@@ -61,12 +68,14 @@ def _libraries_parts() -> dict[str, Any]:
     }
     functions = (
         *(value for value in vars(jax.nn).values() if callable(value)),
-        *(jax.lax.dot_general, jax.lax.conv_general_dilated, promote_dtype),
+        *(jax.lax.dot_general, jax.lax.conv_general_dilated, promote_dtype, jax.lax.Precision),
         *(nnx.dot_product_attention, nnx.max_pool, nnx.avg_pool),
     )
     return (
         {f"flax:{name}": value for name, value in flax_classes.items()}
         | {f"jax:{function.__name__}": function for function in functions}
+        | {"flax:FrozenDict": FrozenDict, "python:OrderedDict": OrderedDict}
+        | {"python:MappingProxyType": MappingProxyType}
         | {f"jax.numpy:{name}": getattr(jnp, name) for name in NUMPY_NAMES}
     )
 
@@ -77,7 +86,7 @@ def known_parts() -> dict[str, Any]:
     for package in map(importlib.import_module, PACKAGES_OF_PARTS):
         modules = pkgutil.iter_modules(package.__path__, f"{package.__name__}.")
         sources += [importlib.import_module(module.name) for module in modules]
-    sources += [part for recipe in recipes() for part in recipe.parts] + LOADED
+    sources += [part for recipe in recipes() for part in recipe.parts] + plugins.LOADED
     known = _libraries_parts()
     for source in sources:
         for code in _defined_in(source) if inspect.ismodule(source) else [source]:

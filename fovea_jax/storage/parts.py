@@ -6,7 +6,9 @@ Numbers, text and None stand for themselves. Anything else is an object with one
 |---|---|
 | `array` | the array of that name, with its `dtype` |
 | `tuple`, `list`, `dict` | a container, with its items |
-| `code` | a class or function, by its name in `known_parts` |
+| `mapping` | another class of dictionary, with its `items` |
+| `code` | a class or function, by its name in `known_parts`; a user's function has its `defaults` |
+| `enum`, `number_type` | a `member` of that enumeration; NumPy's type of that name |
 | `object` | an instance of that class, with its `fields` |
 | `variable` | a Flax variable of that class, with its `value` |
 | `partial` | a function, with some `arguments` and `keywords` given |
@@ -15,6 +17,7 @@ Numbers, text and None stand for themselves. Anything else is an object with one
 """
 
 import dataclasses
+import enum
 import functools
 import inspect
 from collections.abc import Mapping
@@ -39,7 +42,17 @@ def _fields(value: Any) -> dict[str, Any]:
         return dict(zip(value._fields, value, strict=True))  # pyright: ignore[reportAttributeAccessIssue]
     if dataclasses.is_dataclass(value) and not isinstance(value, nnx.Pytree):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    if isinstance(value, list | set | frozenset):
+        raise FoveaError(f"A {type(value).__name__} cannot be saved. Use a plain list or tuple.")
     return {name: item for name, item in vars(value).items() if not name.startswith("_pytree__")}
+
+
+def _defaults(name: str, code: Any) -> str:
+    """A user's function may hold values as default arguments, which its name does not tell."""
+    if ":" in name or not inspect.isfunction(code):
+        return ""
+    leaves = jax.tree.leaves((code.__defaults__, code.__kwdefaults__))
+    return str([np.asarray(leaf).tolist() for leaf in leaves if np.asarray(leaf).dtype != object])
 
 
 class _Describer:
@@ -62,6 +75,10 @@ class _Describer:
             if is_key(value):
                 return {"array": path, "generator": str(jax.random.key_impl(value))}  # pyright: ignore[reportArgumentType]
             return {"array": path, "dtype": value.dtype.name}
+        if isinstance(value, enum.Enum):
+            return {"enum": self.name_of(type(value)), "member": value.name}
+        if isinstance(value, np.dtype):
+            return {"number_type": value.name}
         if value is None or isinstance(value, bool | int | float | str):
             return value
         if type(value) in SEQUENCES.values():
@@ -70,11 +87,14 @@ class _Describer:
             return {
                 "dict": [[self.describe(k, path), v] for k, v in self.each(value, path).items()]
             }
+        if isinstance(value, Mapping) and not isinstance(value, nnx.Pytree):
+            return {"mapping": self.name_of(type(value)), "items": self.describe(dict(value), path)}
         if isinstance(value, functools.partial):
             given = {"partial": value.func, "arguments": value.args, "keywords": value.keywords}
             return self.each(given, path) | {"is_pytree": isinstance(value, jax.tree_util.Partial)}
         if inspect.isclass(value) or (callable(value) and hasattr(value, "__qualname__")):
-            return {"code": self.name_of(value)}
+            name = self.name_of(value)
+            return {"code": name, "defaults": _defaults(name, value)}
         return self.describe_instance(value, path)
 
     def describe_instance(self, value: Any, path: str) -> Any:
@@ -159,7 +179,18 @@ def rebuild_parts(parts: dict[str, Any], arrays: dict[str, np.ndarray], spec: Sp
                 return list(map(rebuild, items))
             case {"dict": pairs}:
                 return {rebuild(key): rebuild(value) for key, value in pairs}
+            case {"mapping": name, "items": items} if issubclass(code_named(name), Mapping):
+                return code_named(name)(rebuild(items))
+            case {"enum": name, "member": member}:
+                return code_named(name)[member]
+            case {"number_type": name}:
+                return jnp.dtype(name)
             case {"code": name}:
+                if (saved := description.get("defaults", "")) != _defaults(name, code_named(name)):
+                    raise FoveaError(
+                        f"The part {name!r} was saved with other default arguments: {saved}. "
+                        "Define it as it was."
+                    )
                 return code_named(name)
             case {"partial": function, "arguments": arguments, "keywords": keywords}:
                 partial = jax.tree_util.Partial if description["is_pytree"] else functools.partial

@@ -123,7 +123,7 @@ def _check_same(folder: Path, config: ModelConfig, data_checksum: str) -> None:
         record = json.loads(path.read_text())
         check_format(record["format"], path)
         if record["data_sha256"] != data_checksum:
-            changed.append("the data, or the weights that it starts from")
+            changed.append("the data, the weights that it starts from, or its plugin")
     if changed:
         raise FoveaError(
             f"{folder} holds a different run ({'; '.join(changed[:4])}). "
@@ -152,11 +152,11 @@ def open_run(folder: Path, config: ModelConfig, data_checksum: str) -> Iterator[
 
 @contextmanager
 def open_stage(
-    folder: Path, stage: str, settings: dict[str, Any], first_step: list[float]
+    folder: Path, stage: str, settings: dict[str, Any], probe: list[float]
 ) -> Iterator[Run | None]:
     """Hold a folder for one stage by itself, or for the same one resumed.
 
-    A stage is the same if its settings are, and its first step gave the same numbers.
+    A stage is the same if its settings are, and a probe of its steps gave the same numbers.
     """
     run, path = Run(folder), folder / f"stage-{stage}.json"
     if not writes_files():
@@ -164,14 +164,14 @@ def open_stage(
         return
     with holding(folder):
         taken = [p for p in (path, folder / f"metrics-{stage}.jsonl") if p.exists()]
-        is_ours = path.is_file() and b'"first_step"' in path.read_bytes()
+        is_ours = path.is_file() and b'"probe"' in path.read_bytes()
         if (taken or run.checkpoints(stage)) and not is_ours:
             raise FoveaError(f"{folder} holds files that `fit` would replace. Choose another.")
         if run.checkpoints(stage):
             with reading(path):
                 record = json.loads(path.read_text())
                 check_format(record["format"], path)
-                is_same = np.allclose(record["first_step"], first_step, rtol=SAME_WITHIN, atol=0)
+                is_same = np.allclose(record["probe"], probe, rtol=SAME_WITHIN, atol=0)
                 is_same = is_same and record["settings"] == settings
             if not is_same:
                 raise FoveaError(
@@ -179,7 +179,7 @@ def open_stage(
                     "optimiser. Choose another folder, or another `name`."
                 )
         else:
-            record = {"format": FORMAT, "settings": settings, "first_step": first_step}
+            record = {"format": FORMAT, "settings": settings, "probe": probe}
             with replacing(path) as scratch:
                 scratch.write_text(json.dumps(record, indent=2) + "\n")
         yield run

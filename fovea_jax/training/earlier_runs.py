@@ -26,7 +26,7 @@ def _earlier_meanings(config: ModelConfig) -> Iterator[ModelConfig]:
 
 
 def as_begun(config: ModelConfig, folder: Path) -> ModelConfig:
-    """The folder's own config, if the same command began it in an earlier release; else `config`."""
+    """The folder's config, if the same command began it in an earlier release; else `config`."""
     path = folder / CONFIG_FILE
     is_begun = writes_files() and path.is_file() and has_results(folder)
     text = bytes_from_writer(path.read_bytes() if is_begun else b"")

@@ -77,15 +77,19 @@ def _log_row(name: str, step: int, recent: list[tuple[int, Any]], arrays: list[A
     return {"step": step, **means}
 
 
-def _first_step(update: Callable, state: TrainState) -> list[float]:
-    """The first loss and the size of the first update, which tell one training from another.
+def _probe(update: Callable, state: TrainState, steps: int) -> list[float]:
+    """The loss and the size of the update at a few steps, which tell one training from another.
 
-    Between them they depend on the key, the weights, the loss, its data and the optimiser.
+    They depend on the key, the weights, the loss, its data and the optimiser. A schedule may start
+    at zero, and a curriculum shows only later, so the first three steps are made, then the last.
     """
-    count = None if devices.on_cpu() else 1
-    after, sums = jax.device_get(update(jax.tree.map(jnp.copy, state), 0, count))
-    pairs = zip(after.parameters, jax.device_get(state.parameters), strict=True)
-    return [float(sums["loss"]), float(sum(abs(new - old).sum() for new, old in pairs))]
+    numbers, state = [], jax.tree.map(jnp.copy, state)
+    for step in (*range(min(3, steps)), steps - 1):
+        before = [np.array(parameter) for parameter in state.parameters]
+        state, sums = update(state, step, None if devices.on_cpu() else 1)
+        pairs = zip(jax.device_get(state.parameters), before, strict=True)
+        numbers += [float(sums["loss"]), float(sum(abs(new - old).sum() for new, old in pairs))]
+    return numbers
 
 
 def fit(
@@ -127,9 +131,12 @@ def fit(
     with ExitStack() as stack:
         if isinstance(run, str | PathLike):
             settings = asdict(config) | {"frozen": list(frozen)}
-            first_step = _first_step(update, devices.replicate(start))
+            probe, folder = (
+                _probe(update, devices.replicate(start), config.steps),
+                Path(run).expanduser(),
+            )
             with devices.failing_together():
-                run = stack.enter_context(open_stage(Path(run), name, settings, first_step))
+                run = stack.enter_context(open_stage(folder, name, settings, probe))
         state = _run_stage(update, resume(run, name, start), config, name, run, progress)
     return with_parameters(network, devices.local(state.parameters))
 

@@ -16,6 +16,7 @@ from fovea_jax.errors import FoveaError
 from fovea_jax.models.model import Model, abstract_weights, assemble
 from fovea_jax.models.recipe import Spec
 from fovea_jax.models.registry import recipe_for
+from fovea_jax.plugins import code_checksums
 from fovea_jax.progress import Progress, silent
 from fovea_jax.storage.models import load_model, save_model
 from fovea_jax.storage.runs import MODEL_FILE, open_run
@@ -40,7 +41,8 @@ def train(
     """Train a model. With `out`, keep the run in that folder, and resume it if it is there."""
     keep_freed_memory()
     if out is not None:
-        config = as_begun(config, Path(out))
+        out = Path(out).expanduser()
+        config = as_begun(config, out)
     recipe, start = recipe_for(config), None
     with failing_together():
         if config.start_from:
@@ -51,11 +53,12 @@ def train(
     if len(data.classes) < recipe.fewest_classes:
         raise FoveaError(
             f"This preset needs {recipe.fewest_classes} or more classes. "
-            "To find just one, use `quick`."
+            "To find just one, use an agent that can answer absent."
         )
     blank = assemble(spec, abstract_weights(spec))
     blank.weights()  # A recipe whose model could not be saved fails now, not after its training.
-    digest = checksum((data, [model.weights() for model in (start, *borrowed) if model]))
+    starting_weights = [model.weights() for model in (start, *borrowed) if model]
+    digest = checksum((data, starting_weights, code_checksums(type(recipe).__module__)))
     _check_hosts_agree(digest)
 
     with ExitStack() as stack:
@@ -65,7 +68,7 @@ def train(
             saved = load_model(run.folder) if run and (run.folder / MODEL_FILE).exists() else None
         validation = partial(load_data, config, "validation", channels=data.channels)
         from_nothing = start is None or not _same_senses(start, blank)
-        trainer = Trainer(spec, data, validation, run, progress, from_nothing, borrowed)
+        trainer = Trainer(spec, data, validation, run, progress, from_nothing, borrowed, set())
         init = jax.jit(partial(recipe.init, spec=spec))
         weights = saved.weights() if saved else init(trainer.key("weights"))
         if in_any_process(saved is not None):

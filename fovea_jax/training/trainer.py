@@ -8,6 +8,7 @@ import jax
 from jaxtyping import PRNGKeyArray
 
 from fovea_jax.config import StageConfig
+from fovea_jax.errors import FoveaError
 from fovea_jax.models.model import Model
 from fovea_jax.models.recipe import Spec
 from fovea_jax.progress import Progress, silent
@@ -29,9 +30,10 @@ class Trainer(NamedTuple):
     run: Run | None = None
     progress: Progress = silent
     from_nothing: bool = True
-    """False when Where's input scaling comes from another model, and must be kept."""
+    """False when `start_from` has the same senses, so that input scaling fitted to them holds."""
     borrowed: Sequence[Model] = ()
     """The models that the recipe's `borrowed` gave."""
+    stages_begun: set[str] | None = None
 
     def key(self, purpose: str) -> PRNGKeyArray:
         """A key that depends on the seed and a name alone."""
@@ -49,6 +51,10 @@ class Trainer(NamedTuple):
         **options: Any,
     ) -> Network:
         """Run one stage. The options are the `optimiser` and `frozen` of `fit`."""
+        if self.stages_begun is not None:
+            if name in self.stages_begun:
+                raise FoveaError(f"Two stages are named {name!r}, and would share a checkpoint.")
+            self.stages_begun.add(name)
         key, run, progress = self.key(name), self.run, self.progress
         return fit(
             key, network, loss, context, config, name=name, run=run, progress=progress, **options

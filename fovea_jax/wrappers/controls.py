@@ -11,7 +11,7 @@ from fovea_jax.config import CONTROLS
 from fovea_jax.errors import FoveaError
 from fovea_jax.loop import Agent
 from fovea_jax.models.model import Model
-from fovea_jax.part import Part
+from fovea_jax.part import Part, with_field
 from fovea_jax.sensors.base import Glimpse
 from fovea_jax.task import Decision, Task
 
@@ -60,8 +60,8 @@ class Undirected(Part):
 def with_control(model: Model, name: str) -> Model:
     """A model with the same What, and one of `CONTROLS` in charge of its gaze.
 
-    The control goes beneath wrappers such as motor noise, so the order in which they are added does
-    not matter. It takes the place of an earlier control that wraps the agent.
+    The control goes beneath motor noise, and any other wrapper that sets `acts_after_controls`, so
+    the order in which they are added does not matter. It replaces a control that wraps the agent.
     """
     if name not in CONTROLS:
         raise FoveaError(f"There is no control {name!r}. Use one of: {', '.join(CONTROLS)}.")
@@ -69,8 +69,8 @@ def with_control(model: Model, name: str) -> Model:
     def controlled(agent: Any) -> Agent:
         if isinstance(agent, Oracle | Undirected):
             return controlled(agent.agent)
-        if hasattr(agent, "agent"):
-            return agent.replace(agent=controlled(agent.agent))
+        if getattr(agent, "acts_after_controls", False):
+            return with_field(agent, "agent", controlled(agent.agent))
         if name == "oracle":
             return Oracle(agent)
         if (own_form := model.recipe.control(name, agent, model.spec)) is not None:

@@ -1,6 +1,6 @@
 """Motor noise: a function from agent to agent."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -10,7 +10,7 @@ from fovea_jax.errors import FoveaError
 from fovea_jax.loop import Agent
 from fovea_jax.part import Part
 from fovea_jax.sensors.base import Glimpse
-from fovea_jax.task import Decision, Task
+from fovea_jax.task import Decision, Task, known_value
 
 
 class Imprecise(Part):
@@ -19,6 +19,7 @@ class Imprecise(Part):
     agent: Agent
     share: Float[ArrayLike, ""]
     floor: Float[ArrayLike, ""]
+    acts_after_controls: ClassVar = True
 
     def init(self, key: PRNGKeyArray, task: Task) -> tuple[Array, Any]:
         """Keep the scene's size beside the inner agent's state."""
@@ -36,6 +37,7 @@ class Imprecise(Part):
 
 def with_motor_noise(agent: Agent, *, share: float = 0.1, floor: float = 0.0) -> Imprecise:
     """Add Gaussian scatter along each axis: `floor` pixels, plus `share` of the amplitude."""
-    if not (0 <= share < jnp.inf and 0 <= floor < jnp.inf):
+    values = known_value([share, floor])
+    if values is not None and not all(0 <= value < jnp.inf for value in values):
         raise FoveaError(f"Motor noise must be 0 or more, not share={share}, floor={floor}.")
-    return Imprecise(agent, float(share), float(floor))
+    return Imprecise(agent, jnp.float32(share), jnp.float32(floor))

@@ -29,6 +29,7 @@ class RetinotopicRecipe(Recipe[RetinotopicConfig]):
 
     shaping_settings = ("widths", "depth", "invariant", "periphery")
     untrained_settings = ("upright",)
+    report_files = ("accuracy.csv", "accuracy.png", "scanpaths.png")
     parts = (RetinotopicAgent, networks)
 
     def init(self, key: PRNGKeyArray, spec: Spec[RetinotopicConfig]) -> Weights:
