@@ -17,7 +17,8 @@ class ModelConfig:
     """The name of the kind."""
     data: str = "mnist"
     """mnist, fashion-mnist, cifar10, sample (the shipped digits), tfds:NAME, a folder with a
-    subfolder of targets for each class, or a CSV table of image,x,y,label."""
+    subfolder of targets for each class, or labelled scenes: a CSV table of image,x,y,label, a COCO
+    .json file, voc:FOLDER or yolo:FOLDER."""
     colour: Literal["auto", "grey", "rgb"] = "auto"
     """auto is rgb if any training picture has colour."""
     start_from: str = ""
@@ -29,7 +30,8 @@ class ModelConfig:
     @property
     def has_table(self) -> bool:
         """Whether the data is real scenes, rather than targets to place."""
-        return self.data.lower().endswith((".csv", ".tsv"))
+        name = self.data.lower()
+        return name.endswith((".csv", ".tsv", ".json")) or name.startswith(("voc:", "yolo:"))
 
     @property
     def target_side(self) -> int:

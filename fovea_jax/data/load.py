@@ -8,6 +8,7 @@ import jax
 import numpy as np
 
 from fovea_jax.config import ModelConfig
+from fovea_jax.data.annotations import annotated_form
 from fovea_jax.data.datasets import Dataset, Split, check_split, is_named, load_dataset
 from fovea_jax.data.photos import as_bytes, files_in_split, has_colour, pack_photos, read_named
 from fovea_jax.data.scenes import LabelledPictures, table_scenes
@@ -27,7 +28,12 @@ def _targets(name: str, split: Split, side: int) -> Dataset:
     if name.lower().startswith("tfds:"):
         return tfds_targets(name[5:], split, side)
     if path.is_dir() and not is_named(name):
-        return folder_targets(path, split, side)
+        try:
+            return folder_targets(path, split, side)
+        except FoveaError as error:
+            if form := annotated_form(path):
+                raise FoveaError(f"{error} For its annotated scenes, use --data {form}.") from error
+            raise
     return load_dataset(name, split)
 
 
@@ -61,7 +67,7 @@ def load_data(
     check_split(split)
     channels = channels or {"grey": 1, "rgb": 3}.get(config.colour)
     if config.has_table:
-        return table_scenes(Path(config.data).expanduser(), split, channels)
+        return table_scenes(config.data, split, channels)
     data = _targets(config.data, split, config.target_side)
     if not len(data.labels):
         raise FoveaError(f"{config.data} has too few pictures for a {split} split.")

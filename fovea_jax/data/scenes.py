@@ -1,13 +1,13 @@
-"""Real scenes, labelled by a table of `image,x,y,label`."""
+"""Real scenes, labelled by a table of `image,x,y,label` or by boxes."""
 
 from collections import defaultdict
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 from flax import struct
 from jaxtyping import Array, Float, Int
 
+from fovea_jax.data.annotations import FRACTIONS, Mark, Marks, coco_marks, voc_marks, yolo_marks
 from fovea_jax.data.datasets import Split
 from fovea_jax.data.images import in_order_of_name
 from fovea_jax.data.named import find_file
@@ -30,16 +30,6 @@ class LabelledPictures(struct.PyTreeNode):
     def channels(self) -> int:
         """1 for grey, 3 for RGB."""
         return self.photos.pixels.shape[-1]
-
-
-class Mark(NamedTuple):
-    """One target in a table."""
-
-    x: float
-    y: float
-    label: str
-    where: str
-    """The file and row, for messages."""
 
 
 def _mark(record: Record) -> Mark | None:
@@ -66,12 +56,11 @@ def _mark(record: Record) -> Mark | None:
     return Mark(x, y, label, where)
 
 
-def read_marks(path: Path) -> dict[Path, list[Mark]]:
-    """Each picture's targets. Pictures are relative to the table; labels ignore letter case."""
+def _table_marks(path: Path) -> Marks:
+    """Pictures are relative to the table."""
     table = read_table(path, set(COLUMNS).issubset, f"the columns {', '.join(COLUMNS)}")
     table.check_unique(COLUMNS)
-    marks: dict[Path, dict[tuple, Mark]] = {}
-    spellings: dict[str, str] = {}
+    marks: Marks = {}
     for record in table.records:
         name = record.cells["image"]
         picture = find_file(path.parent, name) if name else None
@@ -81,27 +70,65 @@ def read_marks(path: Path) -> dict[Path, list[Mark]]:
             raise FoveaError(
                 f"{record.where}: there is no picture {name[:100]!r} beside the table."
             )
-        targets = marks.setdefault(picture.resolve(), {})
+        targets = marks.setdefault(picture.resolve(), [])
         if mark := _mark(record):
+            targets.append(mark)
+    return marks
+
+
+def _given_marks(name: str) -> Marks:
+    form, _, place = name.partition(":")
+    if reader := {"voc": voc_marks, "yolo": yolo_marks}.get(form.lower()):
+        if not Path(place).expanduser().is_dir():
+            raise FoveaError(f"There is no folder {place!r}. Write {form}:FOLDER.")
+        return reader(Path(place).expanduser())
+    path = Path(name).expanduser()
+    return coco_marks(path) if path.suffix.lower() == ".json" else _table_marks(path)
+
+
+def read_marks(name: str | Path) -> Marks:
+    """Each picture's targets: from a table, a COCO file, `voc:FOLDER` or `yolo:FOLDER`.
+
+    Labels ignore letter case, and a repeated target counts once.
+    """
+    given, marks, spellings = _given_marks(str(name)), {}, {}
+    for picture, targets in given.items():
+        distinct = marks[picture] = {}
+        for mark in targets:
+            if not mark.label:
+                raise FoveaError(f"{mark.where} has no label. Name the target.")
             mark = mark._replace(label=spellings.setdefault(name_key(mark.label), mark.label))
-            targets.setdefault((mark.x, mark.y, mark.label), mark)  # A repeated row counts once.
+            distinct.setdefault((mark.x, mark.y, mark.label), mark)
     if not any(marks.values()):
-        raise FoveaError(f"{path} labels no target.")
+        raise FoveaError(f"{name} labels no target.")
     in_order = sorted(marks, key=in_order_of_name)
     return {picture: list(marks[picture].values()) for picture in in_order}
+
+
+def _position(mark: Mark, width: int, height: int) -> tuple[float, float]:
+    """In pixels, in a picture that must hold it."""
+    x, y, _, where, size = mark
+    if size == FRACTIONS:
+        return x * width - 0.5, y * height - 0.5
+    if size not in (None, (width, height)):
+        raise FoveaError(
+            f"{where} is for a picture of {size}, but this one is {(width, height)}. Use the "
+            "picture as it was when it was labelled, neither resized nor turned."
+        )
+    if not (-0.5 <= x <= width and -0.5 <= y <= height):
+        raise FoveaError(f"{where}: ({x:g}, {y:g}) is outside the {width} x {height} picture.")
+    return x, y
 
 
 def _read_marked(picture: Path, marks: list[Mark]) -> np.ndarray:
     """A picture, which must hold all its targets."""
     image = read_named(picture)
-    height, width, _ = image.shape
-    for x, y, _, where in marks:
-        if not (-0.5 <= x <= width and -0.5 <= y <= height):
-            raise FoveaError(f"{where}: ({x:g}, {y:g}) is outside the {width} x {height} picture.")
+    for mark in marks:
+        _position(mark, image.shape[1], image.shape[0])
     return image
 
 
-def table_scenes(path: Path, split: Split, channels: int | None) -> LabelledPictures:
+def table_scenes(path: str | Path, split: Split, channels: int | None) -> LabelledPictures:
     """A split of a table's pictures. All rows of one picture fall in the same split.
 
     Without `channels`, they are RGB if any picture has colour.
@@ -125,6 +152,7 @@ def table_scenes(path: Path, split: Split, channels: int | None) -> LabelledPict
     positions = np.zeros((len(chosen), most, 2), np.float32)
     labels = np.full((len(chosen), most), -1, np.int32)
     for item, picture in enumerate(chosen):
-        for column, (x, y, label, _) in enumerate(marks[picture]):
-            positions[item, column], labels[item, column] = (x, y), classes.index(label)
+        for column, mark in enumerate(marks[picture]):
+            positions[item, column] = _position(mark, *photos.sizes[item].tolist())
+            labels[item, column] = classes.index(mark.label)
     return LabelledPictures(photos, positions, labels, tuple(classes))
