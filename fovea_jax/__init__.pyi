@@ -12,6 +12,7 @@ from .config import settings as settings
 from .config import with_steps as with_steps
 from .data.datasets import Dataset as Dataset
 from .data.datasets import load_dataset as load_dataset
+from .data.examples import Example as Example
 from .data.images import read_image as read_image
 from .data.load import load_data as load_data
 from .data.scanpaths import Scanpath as Scanpath
@@ -63,6 +64,7 @@ from .models.paper.agent import WhatWhere as WhatWhere
 from .models.paper.config import PaperConfig as PaperConfig
 from .models.paper.networks import LeNet as LeNet
 from .models.paper.networks import WhereMLP as WhereMLP
+from .models.photo.config import PhotoConfig as PhotoConfig
 from .models.recipe import Recipe as Recipe
 from .models.recipe import Spec as Spec
 from .models.registry import preset as preset
@@ -76,6 +78,7 @@ from .plugins import load_plugin as load_plugin
 from .pretrained.dinov2 import DINOv2 as DINOv2
 from .pretrained.load import load_pretrained as load_pretrained
 from .pretrained.resnet import ResNet as ResNet
+from .report.detections import write_detections as write_detections
 from .report.psychophysics import false_detection_figure as false_detection_figure
 from .report.psychophysics import information_figure as information_figure
 from .report.psychophysics import psychometric_figure as psychometric_figure

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
+from tiny_networks import skip_if_offline
 
 import fovea_jax as fj
 from fovea_jax.cli import main
@@ -38,6 +39,8 @@ def shell_lines(page):
 @pytest.mark.parametrize("block", BLOCKS)
 @pytest.mark.slow
 def test_python_blocks_run(block, tmp_path, monkeypatch):
+    if 'load_model("photo")' in block or "load_pretrained" in block:
+        skip_if_offline()
     monkeypatch.chdir(tmp_path)
     exec(block.replace("TRIALS = 4, 200", "TRIALS = 4, 8"), {"__name__": "__main__"})
 

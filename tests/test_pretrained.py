@@ -7,7 +7,7 @@ import huggingface_hub
 import jax
 import numpy as np
 import pytest
-from tiny_networks import tiny_dinov2, tiny_resnet
+from tiny_networks import skip_if_offline, tiny_dinov2, tiny_resnet
 
 from fovea_jax.errors import FoveaError
 from fovea_jax.pretrained.basic import standardised
@@ -27,10 +27,8 @@ def as_tensor(image):
 
 
 def downloaded(name):
-    try:
-        return locate(name)
-    except FoveaError as error:
-        pytest.skip(str(error))
+    skip_if_offline()
+    return locate(name)
 
 
 def resnet_in_torch(folder, image):

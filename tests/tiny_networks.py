@@ -3,7 +3,11 @@
 import json
 
 import numpy as np
+import pytest
 from safetensors.numpy import save_file
+
+from fovea_jax.errors import FoveaError
+from fovea_jax.pretrained.files import PINNED, locate
 
 DINOV2 = {
     "model_type": "dinov2",
@@ -15,6 +19,15 @@ DINOV2 = {
     "num_hidden_layers": 1,
     "patch_size": 14,
 }
+
+
+def skip_if_offline():
+    """For the tests that need the real ones."""
+    try:
+        for name in PINNED:
+            locate(name)
+    except FoveaError as error:
+        pytest.skip(str(error))
 
 
 def _write(folder, settings, shapes):

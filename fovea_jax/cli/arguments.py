@@ -90,8 +90,12 @@ class Search(AnyCommand):
 
     inputs: Positional[tuple[Path, ...]]
     """Picture files, folders of them, or .npy and .npz stacks."""
-    model: str = "belief"
-    """A run folder, a .safetensors file, or a shipped name."""
+    model: str | None = None
+    """A run folder, a .safetensors file, or a shipped name: by default belief, or photo with
+    --example."""
+    example: UseAppendAction[tuple[Path, ...]] = ()
+    """A picture of what to seek, a folder of them, or PICTURE@left,top,right,bottom for a box in
+    one. Its stem is the label. Repeat the flag to seek several things."""
     out: Path = Path("results/search.csv")
     saccades: int | None = None
     """Make exactly this many, and force an answer. By default the agent stops by itself."""
@@ -112,6 +116,10 @@ class Search(AnyCommand):
     scanpaths: Path | None = None
     """Also write every fixation to this file, or for multimatch this folder."""
     scanpath_form: ScanpathForm = "csv"
+    detections: Path | None = None
+    """Also write the boxes to this .json file, as COCO detections."""
+    annotations: Path | None = None
+    """A COCO file that lists the pictures. The detections then use its numbers."""
     bits: int | None = None
     """The depth of data that a camera stored unscaled in 16 bits, such as 12."""
     precision: Precision | None = None

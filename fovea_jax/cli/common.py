@@ -8,13 +8,16 @@ import jax
 from fovea_jax.cli.arguments import Evaluate, Psychophysics, Search
 from fovea_jax.config import config_to_dict, override
 from fovea_jax.data.load import Data
+from fovea_jax.errors import FoveaError
 from fovea_jax.evaluation.sources import Stimuli
 from fovea_jax.models.model import Model
 from fovea_jax.plugins import code_checksums
 from fovea_jax.stimuli.registry import stimulus_named
 from fovea_jax.storage.files import fingerprint
-from fovea_jax.storage.models import load_model
+from fovea_jax.storage.models import DEFAULT_MODEL, load_model
 from fovea_jax.wrappers.controls import with_control
+
+EXAMPLE_MODEL = "photo"
 
 
 def with_test_settings(model: Model, changes: dict[str, Any]) -> Model:
@@ -24,8 +27,14 @@ def with_test_settings(model: Model, changes: dict[str, Any]) -> Model:
 
 
 def chosen_model(command: Evaluate | Search) -> Model:
-    """The named model, with any confidence and precision asked for."""
-    model = with_test_settings(load_model(command.model), {"precision": command.precision})
+    """The named model, with any examples, confidence and precision asked for."""
+    examples = getattr(command, "example", ())
+    name = command.model or (EXAMPLE_MODEL if examples else DEFAULT_MODEL)
+    model = with_test_settings(load_model(name), {"precision": command.precision})
+    if model.recipe.needs_examples and not isinstance(command, Search):
+        raise FoveaError(f"{name} searches by example. Use it with `fovea search --example PATH`.")
+    if examples or model.recipe.needs_examples:
+        model = model.with_examples(examples, bits=getattr(command, "bits", None))
     return model if command.confidence is None else model.with_confidence(command.confidence)
 
 

@@ -20,6 +20,7 @@ from fovea_jax.errors import FoveaError
 from fovea_jax.evaluation.pictures import PictureSearch, Result, Target, users_inputs
 from fovea_jax.evaluation.statistics import Row
 from fovea_jax.progress import Progress
+from fovea_jax.report.detections import CocoNumbers, write_detections
 from fovea_jax.report.scanpaths import MULTIMATCH_INDEX, write_scanpaths
 from fovea_jax.report.tables import SEARCH_COLUMNS, search_rows, write_csv
 from fovea_jax.storage.journal import Journal, open_journal, partial_path
@@ -47,6 +48,13 @@ def _check_flags(command: Search) -> None:
             kind = f"{suffix} file" if suffix else "folder"
             raise FoveaError(f"For {form}, --scanpaths must name a {kind} of its own, not {path}.")
         tables |= {path.resolve()} if suffix else set()
+    if command.annotations and not command.detections:
+        raise FoveaError("--annotations needs a place to write: add --detections FILE.json.")
+    if boxes := command.detections:
+        others = tables | {(command.annotations or command.out).resolve()}
+        if boxes.suffix.lower() != ".json" or boxes.is_dir() or boxes.resolve() in others:
+            raise FoveaError(f"--detections must name a .json file of its own, not {boxes}.")
+        tables.add(boxes.resolve())
     if command.draw and tables & {command.draw.resolve(), *command.draw.resolve().parents}:
         raise FoveaError(f"--draw must name a folder, but {command.draw} is to be a table.")
 
@@ -141,6 +149,7 @@ class _Collector:
         self.command, self.inputs, self.progress = command, inputs, progress
         self.done = self.unreadable = 0
         self.scanpaths: list[Scanpath] = []
+        self.boxes: list[Result] = []
 
     def rows(self, batches: Iterator[list[Result]], journal: Journal) -> Iterator[Row]:
         for results in batches:
@@ -153,6 +162,8 @@ class _Collector:
             yield from rows
 
     def _note(self, name: str, result: Result) -> None:
+        if self.command.detections:
+            self.boxes.append(result._replace(scanpath=None, zooms=None))
         if result.scanpath is None:
             self.unreadable += 1
             log.warning("%s: %s.", name, result.error)
@@ -177,6 +188,12 @@ def run_search(command: Search) -> None:
     _stamp.cache_clear()
     sources, out, paths = {entry.source for entry in inputs}, command.out, command.scanpaths
     names = _drawing_names(command, inputs) if command.draw else []
+    if (boxes := command.detections) and not model.abilities.zooms:
+        raise FoveaError("This model gives no boxes. Use one that does, such as photo or belief.")
+    if command.annotations:
+        CocoNumbers(command.annotations).check(
+            sources, [command.cue] if command.cue else model.classes
+        )
 
     with ExitStack() as stack:
 
@@ -189,6 +206,7 @@ def run_search(command: Search) -> None:
             export = claim(paths, "scanpaths", [MULTIMATCH_INDEX, "trial[0-9]*.tsv"])
         elif paths:
             export = claim(paths.parent, paths.name, [glob.escape(paths.name)])
+        detections = boxes and claim(boxes.parent, boxes.name, [glob.escape(boxes.name)])
         if command.draw:
             drawings = claim(command.draw, "drawings", [])
             drawings.check_names(names)
@@ -203,6 +221,10 @@ def run_search(command: Search) -> None:
             with export.adding(clear=True) as folder:
                 target = folder if is_folder else folder / paths.name
                 write_scanpaths(collector.scanpaths, target, form=command.scanpath_form)
+        if boxes and detections:
+            with detections.adding(clear=True) as folder:
+                target, numbers = folder / boxes.name, command.annotations
+                write_detections(collector.boxes, target, annotations=numbers)
     if collector.unreadable:
         raise FoveaError(
             f"{collector.unreadable} of {len(inputs)} were unreadable. Every row is in {out}."

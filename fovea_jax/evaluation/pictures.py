@@ -30,6 +30,7 @@ from fovea_jax.models.model import Model
 from fovea_jax.stimuli.base import NO_LABEL, Display
 from fovea_jax.storage.outputs import written_by_fovea
 from fovea_jax.task import NO_CUE
+from fovea_jax.wrappers.lesions import intact
 
 SMALLEST_CANVAS = 128
 
@@ -62,6 +63,8 @@ class Result(NamedTuple):
     """Why it was unreadable."""
     zooms: Float[np.ndarray, " looks"] | None = None
     """The zoom of each look, from an agent that zooms."""
+    fovea: int | None = None
+    """The fovea's side in samples. Times a zoom, it is the side of that look in pixels."""
 
     @property
     def presence(self) -> float | None:
@@ -77,15 +80,22 @@ class _Given(struct.PyTreeNode):
         return Display(image, size, jnp.zeros((1, 2)), jnp.full(1, NO_LABEL))
 
 
-def canvas_shape(image: np.ndarray) -> tuple[int, int]:
-    """A (height, width) of powers of two, so that mixed sizes share a few compilations."""
+def canvas_shape(image: np.ndarray, sensor: Any = None) -> tuple[int, int]:
+    """A (height, width) of powers of two, so that mixed sizes share a few compilations.
+
+    A sensor that has a `least_canvas` gets squares of at least that side, and so fewer still.
+    """
     height, width = (max(SMALLEST_CANVAS, 1 << (n - 1).bit_length()) for n in image.shape[:2])
+    if least := getattr(intact(sensor), "least_canvas", None):
+        return (max(height, width, least),) * 2
     return height, width
 
 
-def padded(pictures: Sequence[np.ndarray], rows: int) -> tuple[np.ndarray, np.ndarray]:
+def padded(
+    pictures: Sequence[np.ndarray], rows: int, sensor: Any = None
+) -> tuple[np.ndarray, np.ndarray]:
     """Pictures that share a canvas, as a stack of `rows`, and each one's (width, height)."""
-    images = np.zeros((rows, *canvas_shape(pictures[0]), pictures[0].shape[2]), np.float32)
+    images = np.zeros((rows, *canvas_shape(pictures[0], sensor), pictures[0].shape[2]), np.float32)
     sizes = np.ones((rows, 2), np.int32)
     for row, picture in enumerate(pictures):
         height, width, _ = picture.shape
@@ -148,13 +158,13 @@ class _Read(NamedTuple):
     error: str = ""
 
 
-def _windows(inputs: Iterable[Input], channels: int, saccades: int | None) -> Iterator[list[_Read]]:
+def _windows(inputs: Iterable[Input], model: Model, saccades: int | None) -> Iterator[list[_Read]]:
     """Runs of inputs that together hold about one batch's pixels."""
     window, share_of_batch = [], 0.0
     for entry in inputs:
         try:
-            picture = with_channels(entry.read(), channels)
-            read, (height, width) = _Read(entry, picture), canvas_shape(picture)
+            picture = with_channels(entry.read(), model.channels)
+            read, (height, width) = _Read(entry, picture), canvas_shape(picture, model.sensor)
         except FoveaError as error:
             read, height, width = _Read(entry, None, str(error)), SMALLEST_CANVAS, SMALLEST_CANVAS
         window.append(read)
@@ -190,7 +200,7 @@ class PictureSearch:
 
     def run(self, inputs: Iterable[Input]) -> Iterator[list[Result]]:
         """A result for each input, in order, batch by batch. An unreadable one stops no other."""
-        windows = enumerate(_windows(inputs, self._model.channels, self._saccades))
+        windows = enumerate(_windows(inputs, self._model, self._saccades))
         launched = (self._launch(window, is_first=number == 0) for number, window in windows)
         for results, batches in ahead(launched):
             for places, outcome in batches:
@@ -204,7 +214,7 @@ class PictureSearch:
         by_canvas, batches = defaultdict(dict), []
         for place, read in enumerate(window):
             if read.picture is not None:
-                by_canvas[canvas_shape(read.picture)][place] = read.picture
+                by_canvas[canvas_shape(read.picture, self._model.sensor)][place] = read.picture
         # The first window may be the whole job, which then needs no batch of the full size.
         job = len(window) if is_first else None
         for (height, width), pictures in by_canvas.items():
@@ -213,7 +223,7 @@ class PictureSearch:
             )
             # Every picture gets the same random numbers, so its result is its own alone.
             indices = np.where(np.arange(size) < len(pictures), 0, PADDING).astype(np.int32)
-            trials = Trials(indices, padded([*pictures.values()], size))
+            trials = Trials(indices, padded([*pictures.values()], size, self._model.sensor))
             shared = self._key, self._model, _Given(), self._request
             outcome = run_batch(*shared, trials, saccades=self._saccades, lanes=lanes)
             batches.append(([*pictures], outcome))
@@ -230,6 +240,7 @@ class PictureSearch:
             absence=1 - float(outcome.answers.presence[row, -1]),
             scanpath=outcome.scanpath[row, :looks],
             zooms=None if outcome.zooms is None else outcome.zooms[row, :looks],
+            fovea=getattr(self._model.sensor, "fovea", None),
         )
 
 
@@ -255,6 +266,7 @@ def search_images(
     model: Model,
     images: Any,
     *,
+    examples: Any = None,
     saccades: int | None = None,
     cue: str | None = None,
     many: bool = False,
@@ -267,6 +279,7 @@ def search_images(
     Args:
         model: the searcher.
         images: files, folders, arrays or Pillow pictures: one, or any iterable of them.
+        examples: pictures of what to seek, for a model such as `photo`. See `with_examples`.
         saccades: make exactly this many, and force an answer. By default the agent stops by itself.
         cue: the name of the one class to seek.
         many: report every target.
@@ -275,6 +288,8 @@ def search_images(
         bits: the depth of data that a camera stored unscaled in 16 bits, such as 12.
         seed: of the agent's random numbers.
     """
+    if examples is not None:
+        model = model.with_examples(examples, bits=bits)
     search = PictureSearch(
         model, saccades=saccades, cue=cue, many=many, target_size=target_size, seed=seed
     )

@@ -101,6 +101,14 @@ class Model(Part):
             config = override(config, {"confidence": confidence})
         return dataclasses.replace(self, agent=agent, config=config)
 
+    def with_examples(self, examples: Any, *, bits: int | None = None) -> "Model":
+        """The same model, seeking what is in the examples. They are encoded here, once.
+
+        Each is a file, a folder, an array, a Pillow picture or an `Example`. The stems of the paths
+        become the model's classes; pictures in memory make one class, unless they are given labels.
+        """
+        return self.recipe.with_examples(self, examples, bits=bits)
+
     def weights(self) -> Weights:
         """The networks that the recipe's `init` made, by name."""
         try:

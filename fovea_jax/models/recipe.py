@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, TypeVar
 from jaxtyping import PRNGKeyArray
 
 from fovea_jax.config import DisplayConfig, ModelConfig
-from fovea_jax.data.load import Data
+from fovea_jax.data.load import Data, load_data
 from fovea_jax.data.scenes import LabelledPictures
+from fovea_jax.errors import FoveaError
 from fovea_jax.loop import Agent
 from fovea_jax.sensors.base import Sensor
 from fovea_jax.stimuli.base import Source
@@ -40,6 +41,8 @@ class Recipe(ABC, Generic[Config]):
 
     fewest_classes: ClassVar[int] = 2
     """1 if the agent can also answer "no target"."""
+    needs_examples: ClassVar[bool] = False
+    """Whether a model can search only after `with_examples`."""
     shaping_settings: ClassVar[tuple[str, ...]] = ()
     """How the names begin of the settings that must agree with those of `start_from`'s model."""
     untrained_settings: ClassVar[tuple[str, ...]] = ()
@@ -60,6 +63,14 @@ class Recipe(ABC, Generic[Config]):
     @abstractmethod
     def train(self, trainer: "Trainer", weights: Weights) -> Weights:
         """Trained weights. Each stage goes through `trainer.fit`, which checkpoints and resumes."""
+
+    def training_data(self, config: Config) -> Any:
+        """What `trainer.train` holds: a pytree with `classes` and `channels`."""
+        return load_data(config)
+
+    def with_examples(self, model: "Model", examples: Any, *, bits: int | None) -> "Model":
+        """The model that seeks what is in these pictures. Their labels become its classes."""
+        raise FoveaError("This model cannot search by example. Use one that can, such as photo.")
 
     def source(self, data: Data, config: Config) -> Source:
         """The displays on which a model is tested: by default, the first paper's."""

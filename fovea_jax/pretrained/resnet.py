@@ -13,7 +13,7 @@ from fovea_jax.errors import FoveaError
 from fovea_jax.pretrained.basic import parameter, standardised
 
 Arrays = Mapping[str, np.ndarray]
-Features = Float[Array, "rows columns channels"]
+Features = Float[Array, "_rows _columns _channels"]
 ARCHITECTURES = ("resnet18", "resnet34", "resnet50", "resnet101", "resnet152")
 BATCH_NORM_EPSILON = 1e-5
 STAGES = 4
@@ -33,7 +33,7 @@ class Convolution(nnx.Module):
 
     def __call__(self, x: Features) -> Features:
         kernel = self.kernel[...]
-        strides, padding = (self.stride,) * 2, [(len(kernel) // 2,) * 2] * 2
+        strides, padding = (self.stride,) * 2, [(len(kernel) // 2, len(kernel) // 2)] * 2
         layout = "NHWC", "HWIO", "NHWC"
         images = x[None].astype(kernel.dtype)
         y = jax.lax.conv_general_dilated(images, kernel, strides, padding, dimension_numbers=layout)
@@ -90,7 +90,7 @@ class ResNet(nnx.Module):
                 "For a batch, use jax.vmap."
             )
         x = jax.nn.relu(self.stem(standardised(image)))
-        x = nnx.max_pool(x, (3, 3), (2, 2), [(1, 1), (1, 1)])
+        x = nnx.max_pool(x, (3, 3), (2, 2), [(1, 1), (1, 1)])  # pyright: ignore[reportArgumentType]
         outputs = []
         for blocks in self.stages:
             for block in blocks:

@@ -47,7 +47,7 @@ def train(
     with failing_together():
         if config.start_from:
             start = load_alike(config.start_from, config, recipe.shaping_settings)
-        data = load_data(config)
+        data = recipe.training_data(config)
         spec = Spec(config, data.classes, data.channels)
         borrowed = recipe.borrowed(spec)
     if len(data.classes) < recipe.fewest_classes:

@@ -1,13 +1,13 @@
 """Controls: any agent, with something else in charge of its gaze."""
 
-from typing import Any
+from typing import Any, get_args
 
 import jax
 from flax import struct
 from jaxtyping import Array, PRNGKeyArray
 
 from fovea_jax.abilities import Abilities, abilities_of
-from fovea_jax.config import CONTROLS
+from fovea_jax.config import Control
 from fovea_jax.errors import FoveaError
 from fovea_jax.loop import Agent
 from fovea_jax.models.model import Model
@@ -58,13 +58,13 @@ class Undirected(Part):
 
 
 def with_control(model: Model, name: str) -> Model:
-    """A model with the same What, and one of `CONTROLS` in charge of its gaze.
+    """A model with the same What, and a `Control` in charge of its gaze.
 
     The control goes beneath motor noise, and any other wrapper that sets `acts_after_controls`, so
     the order in which they are added does not matter. It replaces a control that wraps the agent.
     """
-    if name not in CONTROLS:
-        raise FoveaError(f"There is no control {name!r}. Use one of: {', '.join(CONTROLS)}.")
+    if name not in (names := get_args(Control)):
+        raise FoveaError(f"There is no control {name!r}. Use one of: {', '.join(names)}.")
 
     def controlled(agent: Any) -> Agent:
         if isinstance(agent, Oracle | Undirected):
@@ -77,6 +77,7 @@ def with_control(model: Model, name: str) -> Model:
             return own_form
         if name in ("random", "no-saccade"):
             return Undirected(agent, move=name == "random")
-        raise FoveaError(f"This agent has no {name} control. Use a model that has, such as belief.")
+        other = "photo" if name == "scan" else "belief"
+        raise FoveaError(f"This agent has no {name} control. Use a model with one, like {other}.")
 
     return model.replace(agent=controlled(model.agent))
