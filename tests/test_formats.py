@@ -12,11 +12,21 @@ import fovea_jax as fj
 from fovea_jax.storage.configs import config_to_toml
 from fovea_jax.training.earlier_runs import as_begun
 
-VERSIONS = sorted((Path(__file__).parent / "formats").iterdir())
-pytestmark = pytest.mark.parametrize("stored", VERSIONS, ids=lambda path: path.name)
+FORMATS = Path(__file__).parent / "formats"
+MODELS = [
+    (path.parent, name)
+    for path in sorted(FORMATS.glob("*/answers.json"))
+    for name in json.loads(path.read_text())
+]
 
 
-@pytest.mark.parametrize("name", ["paper.safetensors", "belief.safetensors", "run"])
+@pytest.fixture
+def stored():
+    """Runs and sweeps are the same in version 2, but for its number."""
+    return FORMATS / "1"
+
+
+@pytest.mark.parametrize(("stored", "name"), MODELS)
 def test_a_stored_model_gives_its_stored_answer(stored, name, digits):
     picture = np.pad(digits.images[0], ((20, 16), (10, 26), (0, 0)))
     (result,) = fj.search_images(fj.load_model(stored / name), [picture], saccades=1)
