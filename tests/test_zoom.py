@@ -9,7 +9,7 @@ from scipy import ndimage
 import fovea_jax as fj
 from fovea_jax.models.belief.octaves import plan_octaves
 from fovea_jax.models.belief.prospects import zoom_for
-from fovea_jax.models.belief.sizes import BEST
+from fovea_jax.models.belief.sizes import BEST, CLOSE
 from fovea_jax.models.belief.views import LogPolarView
 from fovea_jax.packing import side_by_side
 from fovea_jax.resampling import LOBES, lanczos, resampling_matrix
@@ -166,12 +166,17 @@ def test_a_saccade_takes_its_zoom_from_the_size_that_where_saw():
     assert 4.2 < saccade(belief_after(evidence((300, 200), 4, (420, 130, 150))))[1] < 5
 
 
-def test_an_unsure_target_gets_a_second_look_at_the_best_zoom():
-    unsure = target((100, 100), 2, 3, 60)
-    unsure = unsure.replace(reading=unsure.reading._replace(logits=unsure.reading.logits / 4))
+@pytest.mark.parametrize(("presence", "sureness", "size"), [(16.0, 0.25, CLOSE), (6.5, 1.0, BEST)])
+def test_a_second_look_closes_in_for_the_class_and_steps_back_for_presence(
+    presence, sureness, size
+):
+    unsure = target((100, 100), 2, 3, 60, presence=presence)
+    unsure = unsure.replace(
+        reading=unsure.reading._replace(logits=sureness * unsure.reading.logits)
+    )
     gaze, zoom = saccade(belief_after(unsure))
     np.testing.assert_allclose(gaze, (100, 100), atol=6)
-    assert np.log2(60 / 28 / zoom) == pytest.approx(BEST, abs=0.01)
+    assert np.log2(60 / 28 / zoom) == pytest.approx(size, abs=0.01)
 
 
 def test_a_target_seen_at_two_zooms_is_reported_once_with_its_box():

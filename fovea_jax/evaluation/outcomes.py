@@ -58,18 +58,18 @@ class Outcome(NamedTuple):
     """The zoom at each gaze of the scanpath, if the looks were taken at a zoom."""
 
 
-class Kept(NamedTuple):
+class LookSummary(NamedTuple):
     """What results need of each look."""
 
     answers: Answer
     reports: Reports | None
 
 
-def keep_answer(glimpse: Glimpse, decision: Decision) -> Kept:
+def keep_answer(glimpse: Glimpse, decision: Decision) -> LookSummary:
     """Reduce a decision to that."""
     label, probability = decision.probabilities.argmax(), decision.probabilities.max()
     presence = jnp.asarray(decision.presence, probability.dtype)
     answer = Answer(
         glimpse.gaze, label, probability, presence, decision.position, decision.extent, glimpse.zoom
     )
-    return Kept(answer, decision.reports)
+    return LookSummary(answer, decision.reports)

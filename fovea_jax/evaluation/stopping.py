@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
-from fovea_jax.evaluation.outcomes import Kept, Outcome, Trials, keep_answer
+from fovea_jax.evaluation.outcomes import LookSummary, Outcome, Trials, keep_answer
 from fovea_jax.loop import Carry, advance, begin, uses_zoom
 from fovea_jax.models.model import Model
 from fovea_jax.task import Task
@@ -22,7 +22,7 @@ SMALLEST_SCENE = 16  # In pixels. A scene has an octave of sizes for each doubli
 
 class _Queue(NamedTuple):
     carries: Carry
-    kept: Kept
+    kept: LookSummary
     scanpaths: Array
     zooms: Array
 
@@ -58,7 +58,7 @@ def until_stop(model: Model, set_up: Callable, trials: Trials, *, lanes: int) ->
     def take(tree: Any, rows: Any) -> Any:
         return jax.tree.map(lambda leaf: leaf[rows], tree) if count > 1 else tree
 
-    def one_look(carries: Carry, rows: Array) -> tuple[Carry, Kept]:
+    def one_look(carries: Carry, rows: Array) -> tuple[Carry, LookSummary]:
         look = partial(advance, model.sensor, model.agent, looks=1, keep=keep_answer)
         return jax.vmap(look)(take(scenes, rows), take(carries, rows))
 

@@ -28,8 +28,8 @@ class MemoryConfig:
     """Divides What's class logits."""
     large_prior: PositiveFloat = 1.0
     """With zoom, the prior of an octave of targets over a quarter of the scene, next to others'."""
-    second_look: Annotated[float, Field(ge=-0.7, le=0.2)] = -0.4
-    """With zoom, a second look shows a target this many octaves larger than the fovea."""
+    crowding: NonNegativeFloat = 1.0
+    """With zoom, each target found adds this to the number expected in its octave of size."""
 
 
 @settings

@@ -153,7 +153,8 @@ class MapMemory(Part):
         octaves, zooms = self._octaves(task), None
         first_looks = prospects.first_look_gains(odds, blocks, task, octaves, self.fovea).ravel()
         if self.zooms and task.needs_zoom(self.fovea):
-            zooms = prospects.prospect_zooms(blocks, read, octaves, self.config.second_look)
+            first_zooms = prospects.first_look_zooms(blocks, octaves).ravel()
+            zooms = jnp.concatenate([first_zooms, prospects.second_look_zooms(odds, read)])
         return Prospects(
             jnp.concatenate([blocks.best_place.reshape(-1, 2), read.positions]),
             odds.probability(jnp.concatenate([odds.in_reach.ravel(), odds.read]), task),

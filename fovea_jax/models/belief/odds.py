@@ -6,7 +6,7 @@ A candidate's odds are its prior, the share of the scene that one reading speaks
 
 where m is how well any look's zoom has suited it. A memory that knows sizes adds two things:
 
-- Targets come in crowds. The prior of an octave grows by one for each target found in it.
+- Targets come in crowds. The prior of an octave grows by `crowding` for each target found in it.
 - Ink belongs to one target. A candidate keeps only the chance that its stronger rival is false.
 """
 
@@ -65,7 +65,7 @@ def _likelihood_ratios(candidates: Candidates, config: MemoryConfig) -> Array:
 
 
 def _in_crowds(
-    odds: Array, candidates: Candidates, priors: Array, octaves: Octaves
+    odds: Array, candidates: Candidates, priors: Array, octaves: Octaves, crowding: Array | float
 ) -> tuple[Array, Array]:
     """Weigh odds that suppose one target in their own octave. Also count each octave's targets."""
     numbers = np.arange(len(priors))
@@ -75,7 +75,7 @@ def _in_crowds(
     shares = jnp.maximum(1 - abs(octave[:, None] - numbers), 0)  # Between the two nearest octaves.
     prior = shares @ priors
     alone = prior * odds / (1 + prior * odds)
-    found = jnp.where(alone > 0.5, alone, 0)[:, None] * shares
+    found = jnp.where(alone > 0.5, crowding * alone, 0)[:, None] * shares
     others = (shares * jnp.maximum(found.sum(0) - found, 0)).sum(1)
     return odds * (prior + others), found.sum(0)
 
@@ -100,7 +100,9 @@ def weigh(
     frames = (fovea * 2**candidates.log_sizes) ** 2 / task.size.prod()
     read, rates = READ_AREA * _likelihood_ratios(candidates, config), priors
     if sized:
-        read, found = _in_crowds(read * jnp.minimum(frames, 1), candidates, priors, octaves)
+        read, found = _in_crowds(
+            read * jnp.minimum(frames, 1), candidates, priors, octaves, config.crowding
+        )
         read, rates = _less_rivals(read, candidates), priors + jnp.where(task.many, found, 0)
     else:
         read = read * frames

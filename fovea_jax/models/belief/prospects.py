@@ -15,7 +15,7 @@ from fovea_jax.models.belief.evidence import Prospects
 from fovea_jax.models.belief.octaves import BLOCK, Octaves, cell_side
 from fovea_jax.models.belief.odds import Odds
 from fovea_jax.models.belief.places import Blocks
-from fovea_jax.models.belief.sizes import COMFORTABLE
+from fovea_jax.models.belief.sizes import BEST, CLOSE, COMFORTABLE, SMALLEST_READ
 from fovea_jax.task import LEAST_ZOOM, Task
 
 PERIPHERAL_GAIN = 0.03  # The worth of bringing a place into view, next to that of reading it.
@@ -51,14 +51,21 @@ def second_look_gains(odds: Odds, candidates: Candidates, task: Task) -> Array:
     return held * (1 - right) * jnp.exp(-NOVELTY * candidates.visits)
 
 
-def prospect_zooms(
-    blocks: Blocks, candidates: Candidates, octaves: Octaves, second_look: Array | float
-) -> Array:
-    """A first look keeps to its octave's zoom if that is comfortable. A second suits the size."""
+def first_look_zooms(blocks: Blocks, octaves: Octaves) -> Array:
+    """A first look keeps to its octave's zoom, if that is comfortable for the size seen."""
     shift = blocks.best_size - jnp.clip(blocks.best_size, *COMFORTABLE)
-    first = octaves.zooms[octaves.of_blocks()] * 2 ** jnp.clip(shift, -MOST_SHIFT, MOST_SHIFT)
-    second = 2 ** (candidates.log_sizes - second_look)
-    return jnp.maximum(jnp.concatenate([first.ravel(), second]), LEAST_ZOOM)
+    zooms = octaves.zooms[octaves.of_blocks()] * 2 ** jnp.clip(shift, -MOST_SHIFT, MOST_SHIFT)
+    return jnp.maximum(zooms, LEAST_ZOOM)
+
+
+def second_look_zooms(odds: Odds, candidates: Candidates) -> Array:
+    """Step back to learn whether a thing is a target, and close in to learn its class."""
+    held = odds.read / (1 + odds.read)
+    doubts_class = held * (1 - odds.classes.max(1)) > 1 - held
+    zooms = 2 ** (candidates.log_sizes - jnp.where(doubts_class, CLOSE, BEST))
+    # Enlarging the picture shows nothing new, so it is done only as far as it must be.
+    enlarged = jnp.clip(2 ** (candidates.log_sizes - SMALLEST_READ), LEAST_ZOOM, 1)
+    return jnp.maximum(zooms, enlarged)
 
 
 def zoom_for(gaze: Float[Array, "2"], prospects: Prospects) -> Array | None:

@@ -9,6 +9,7 @@ from jaxtyping import PRNGKeyArray
 from fovea_jax.models.belief import controls, memory, networks, policies, stopping, views
 from fovea_jax.models.belief.agent import BeliefAgent
 from fovea_jax.models.belief.config import BeliefConfig, MemoryConfig
+from fovea_jax.models.belief.presets import first_presets
 from fovea_jax.models.belief.senses import build_sensor, build_view
 from fovea_jax.models.recipe import Recipe, Spec, Weights
 from fovea_jax.sensors import uniform
@@ -66,6 +67,9 @@ class BeliefRecipe(Recipe[BeliefConfig]):
         if config.zoom and config.varied.steps:
             return train_at_many_sizes(trainer, config, weights)
         return weights
+
+    def earlier_presets(self) -> list[tuple[str, BeliefConfig]]:
+        return first_presets()
 
     def control(self, name: str, agent: Any, spec: Spec[BeliefConfig]) -> BeliefAgent | None:
         if not isinstance(agent, BeliefAgent):

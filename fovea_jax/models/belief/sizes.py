@@ -15,3 +15,7 @@ COMFORTABLE = (-0.7, 0.2)
 BEST = -0.4
 """The relative size for a second look: small enough for the fovea to hold the target's neighbours,
 which tell a 0 from the o of a word."""
+CLOSE = -0.05
+"""The relative size for a second look that needs detail."""
+SMALLEST_READ = -0.85
+"""A smaller target is enlarged for its second look."""
