@@ -28,7 +28,7 @@ MOST_FRAMES, FRAMES_A_SECOND = 60, 3
 MOST_NUMBERED = 24  # A longer scanpath is drawn faintly, with only its first and last numbers.
 MOST_IN_TITLE = 6
 FOVEA = 28  # The side, in samples, of the square that stands for a look's zoom.
-OUTLINED = {"fontsize": 8, "path_effects": [withStroke(linewidth=2, foreground="black")]}
+OUTLINED = {"fontsize": 9, "weight": "bold", "path_effects": [withStroke(linewidth=2, foreground="black")]}
 
 
 def _write(axes: Any, text: str, place: Any, colour: str, shift: tuple[int, int] = (3, 3)) -> Any:
@@ -65,7 +65,7 @@ def draw_scanpath(axes: Any, gazes: np.ndarray, zooms: Any = None) -> tuple[Any,
             and np.hypot(*(gazes[look] - last_place)) < np.ptp(axes.get_xlim()) / 40
         )
         last_place, stacked = gazes[look], stacked + 1 if again else 0
-        marks[look].append(_write(axes, str(look + 1), gazes[look], ORANGE, (4, 3 - 8 * stacked)))
+        marks[look].append(_write(axes, str(look + 1), gazes[look], ORANGE, (4, 3 - 9 * stacked)))
         if zooms is not None:
             style = {"color": SKY, "linewidth": 0.8, "linestyle": "--", "label": "zoom"}
             marks[look].append(_outline(axes, gazes[look], [FOVEA * zooms[look]] * 2, **style))
