@@ -27,8 +27,11 @@ LOWEST_LOG10 = -6
 MOST_FRAMES, FRAMES_A_SECOND = 60, 3
 MOST_NUMBERED = 24  # A longer scanpath is drawn faintly, with only its first and last numbers.
 MOST_IN_TITLE = 6
-FOVEA = 28  # The side, in samples, of the square that stands for a look's zoom.
-OUTLINED = {"fontsize": 9, "weight": "bold", "path_effects": [withStroke(linewidth=2, foreground="black")]}
+OUTLINED = {
+    "fontsize": 9,
+    "weight": "bold",
+    "path_effects": [withStroke(linewidth=2, foreground="black")],
+}
 
 
 def _write(axes: Any, text: str, place: Any, colour: str, shift: tuple[int, int] = (3, 3)) -> Any:
@@ -43,8 +46,8 @@ def _outline(axes: Any, centre: Any, extent: Any, **style: Any) -> Any:
     return axes.add_patch(Rectangle(corner, width, height, fill=False, **style))
 
 
-def draw_scanpath(axes: Any, gazes: np.ndarray, zooms: Any = None) -> tuple[Any, list[list]]:
-    """The gazes, numbered from 1, with a square for each one's zoom.
+def draw_scanpath(axes: Any, gazes: np.ndarray, sides: Any = None) -> tuple[Any, list[list]]:
+    """The gazes, numbered from 1, with a square of the given side about each.
 
     Returns the line, and the marks that belong to each look.
     """
@@ -66,9 +69,9 @@ def draw_scanpath(axes: Any, gazes: np.ndarray, zooms: Any = None) -> tuple[Any,
         )
         last_place, stacked = gazes[look], stacked + 1 if again else 0
         marks[look].append(_write(axes, str(look + 1), gazes[look], ORANGE, (4, 3 - 9 * stacked)))
-        if zooms is not None:
+        if sides is not None:
             style = {"color": SKY, "linewidth": 0.8, "linestyle": "--", "label": "zoom"}
-            marks[look].append(_outline(axes, gazes[look], [FOVEA * zooms[look]] * 2, **style))
+            marks[look].append(_outline(axes, gazes[look], [sides[look]] * 2, **style))
     return line, marks
 
 
@@ -127,7 +130,8 @@ def _searched_picture(image: Any, result: Result) -> tuple[Figure, Any, list[lis
     step = max(1, max(height, width) // 1024)
     pixels = as_image(image[::step, ::step], channels=3)
     show(axes, pixels, extent=(-0.5, width - 0.5, height - 0.5, -0.5))
-    line, marks = draw_scanpath(axes, result.scanpath, getattr(result, "zooms", None))
+    sides = None if result.zooms is None or not result.fovea else result.fovea * result.zooms
+    line, marks = draw_scanpath(axes, result.scanpath, sides)
     for target in result.targets:
         marks[-1] += _draw_found(axes, target)
     found = ", ".join(f"{target.label} ({target.confidence:.0%})" for target in result.targets)

@@ -24,7 +24,7 @@ def _belief() -> BeliefConfig:
         zoom=True,
         varied=StageConfig(steps=12_000, batch=12, learning_rate=3e-3),
         sheets=16_000,
-        memory=MemoryConfig(support=0.8, bias=2.2, large_prior=0.06, crowding=0.3),
+        memory=MemoryConfig(support=1.0, bias=1.2, large_prior=0.06, crowding=0.15),
     )
 
 
