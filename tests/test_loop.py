@@ -61,7 +61,10 @@ def test_a_change_that_the_senses_miss_changes_nothing(belief, display):
     wide = np.pad(display.image, ((0, 0), (192, 192), (0, 0)), constant_values=0.5)
     changed = wide.copy()
     changed[:, :20] = 1
-    ours, theirs = (run(belief, image, saccades=1) for image in (wide, changed))
+    # A fill that is the image's mean, or a look at a zoom, would sense the change.
+    model = belief.replace(sensor=belief.sensor.replace(fill=0.5))
+    task = fj.Task.of(wide, target_size=28)
+    ours, theirs = (run(model, image, task, saccades=1) for image in (wide, changed))
     chex.assert_trees_all_close(ours, theirs, atol=1e-5)
 
 

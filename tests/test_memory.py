@@ -140,11 +140,14 @@ def test_whitening_decorrelates_and_commutes_with_rotation(azimuths):
     np.testing.assert_allclose(whitening(np.roll(x[0], 2, 1)), np.roll(white[0], 2, 1), atol=1e-4)
 
 
-def test_a_look_never_copies_the_map_of_a_large_scene(belief, digits):
+@pytest.mark.parametrize(("size", "columns"), [((28.0, 28.0), 256), (None, 392)])
+def test_a_look_never_copies_the_map_of_a_large_scene(belief, digits, size, columns):
     source = fj.ClutterDisplays(digits, fj.DisplayConfig(width=1024, height=1280, disc=False))
     trials = Trials(np.zeros(1, np.int32), None)
-    lowered = run_batch.lower(KEY, belief, source, Request(), trials, saccades=None, lanes=1)
+    lowered = run_batch.lower(
+        KEY, belief, source, Request(target_size=size), trials, saccades=None, lanes=1
+    )
     computations = lowered.compile().as_text().split("\n\n")
     inner = "".join(text for text in computations if not text.lstrip().startswith("ENTRY"))
-    assert "320,256]" in inner
-    assert not re.search(r"320,256\]\S* copy\(", inner)
+    assert f"320,{columns}]" in inner
+    assert not re.search(rf"320,{columns}\]\S* copy\(", inner)
