@@ -12,9 +12,10 @@ import fovea_jax as fj
 from fovea_jax.report.style import GREEN, save_figure, show
 from fovea_jax.report.trials import draw_scanpath
 
+BARE = {"xticks": [], "yticks": [], "xlabel": "", "ylabel": ""}
 left, right, _ = skimage.data.stereo_motorcycle()
-example = left[178:252, 528:612]
-model = fj.load_model("photo").with_examples({"red box": example})
+example = left[118:192, 503:565]
+model = fj.load_model("photo").with_examples({"lamp": example})
 
 
 @jax.jit
@@ -30,16 +31,16 @@ figure = Figure(figsize=(10.5, 4.6), layout="constrained")
 given, searched, seen = figure.subfigures(1, 3, width_ratios=(1.5, 6.2, 1.9))
 axes = given.subplots()
 show(axes, example / 255)
-axes.set(title="the example,\nfrom another view", xticks=[], yticks=[])
+axes.set(title="the example,\nfrom another view", **BARE)
 
 axes = searched.subplots()
 show(axes, right / 255)
-draw_scanpath(axes, glimpses.gaze[:looks])
+draw_scanpath(axes, glimpses.gaze[:looks], model.sensor.fovea * glimpses.zoom)
 position, extent = decisions.position[looks - 1], decisions.extent[looks - 1]
 axes.add_patch(Rectangle(position - extent / 2, *extent, fill=False, color=GREEN, linewidth=2.5))
-axes.set(title=f"found, with confidence {decisions.presence[looks - 1]:.3f}", xticks=[], yticks=[])
+axes.set(title=f"the scanpath, and the box found in {looks} looks", **BARE)
 
 for look, (axes,) in enumerate(seen.subplots(looks, 1, squeeze=False)):
     show(axes, glimpses.fovea[look].clip(0, 1))
-    axes.set(title=f"the fovea at look {look + 1}", xticks=[], yticks=[])
+    axes.set(title=f"the fovea at look {look + 1}", **BARE)
 save_figure(figure, Path("docs/images/photo.png"))

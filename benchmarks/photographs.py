@@ -47,7 +47,8 @@ TESTS = {  # The trials; who searches with the target there; and who searches wi
     "kinds-scan": (partial(trials.kind_trials, split="report"), {"scan": scan}, {"scan": scan}),
     "kinds-one": (partial(trials.kind_trials, split="report", examples=1), AGENT, AGENT),
     "things": (partial(trials.thing_trials, split="report"), AGENT, AGENT),
-    "sheets": (partial(trials.kind_trials, split="report", tiles=4), AGENT | SCANS | RANDOM, AGENT),
+    "sheets": (partial(trials.kind_trials, split="report", tiles=4), AGENT, {}),
+    "peers": (partial(trials.kind_trials, split="report", tiles=4), AGENT | SCANS | RANDOM, AGENT),
     "sheets-one": (partial(trials.kind_trials, split="report", tiles=4, examples=1), AGENT, {}),
     "coco": (trials.coco_trials, AGENT, AGENT),
     "white-cells": (partial(trials.blood_trials, kind="WBC"), AGENT, {}),
@@ -165,7 +166,7 @@ def print_table(out: Path, prices: tuple[float, float]) -> None:
 
 def draw_chart(out: Path, prices: tuple[float, float]) -> None:
     """Forced accuracy on the sheets against arithmetic."""
-    if not (groups := by_condition(out / "sheets.jsonl")):
+    if not (groups := by_condition(out / "peers.jsonl")):
         return
     figure, ((axes,),) = panels(1, 1, size=(6, 4))
     curves = {
