@@ -140,7 +140,7 @@ def test_whitening_decorrelates_and_commutes_with_rotation(azimuths):
     np.testing.assert_allclose(whitening(np.roll(x[0], 2, 1)), np.roll(white[0], 2, 1), atol=1e-4)
 
 
-@pytest.mark.parametrize(("size", "columns"), [((28.0, 28.0), 256), (None, 392)])
+@pytest.mark.parametrize(("size", "columns"), [((28.0, 28.0), 256), (None, 416)])
 def test_a_look_never_copies_the_map_of_a_large_scene(belief, digits, size, columns):
     source = fj.ClutterDisplays(digits, fj.DisplayConfig(width=1024, height=1280, disc=False))
     trials = Trials(np.zeros(1, np.int32), None)
