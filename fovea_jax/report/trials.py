@@ -55,7 +55,7 @@ def draw_scanpath(axes: Any, gazes: np.ndarray, sides: Any = None) -> tuple[Any,
     weight = (
         {"markersize": 3.5, "linewidth": 1.3}
         if is_short
-        else {"markersize": 2, "linewidth": 0.5, "alpha": 0.5}
+        else {"markersize": 2, "linewidth": 0.5, "alpha": min(0.5, 2 * MOST_NUMBERED / len(gazes))}
     )
     (line,) = axes.plot(*gazes.T, "o-", color=ORANGE, label="scanpath", **weight)
     axes.plot(*gazes[0], "+", color=SKY, markersize=10, markeredgewidth=2, label="first gaze")
