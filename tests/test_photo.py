@@ -97,10 +97,11 @@ def test_the_next_look_takes_in_the_unread_place_that_where_favours():
     assert belief_after([], hint=MIDDLE).doubt < belief_after([], hint=(400, 300)).doubt
 
 
-def test_pictures_of_any_size_share_four_canvases():
-    sensor, sides = fj.scotoma(fj.load_model("photo").sensor, radius=1), (1, 300, 1500, 3000, 8192)
+def test_pictures_of_any_size_share_a_few_canvases():
+    sensor, sides = fj.scotoma(fj.load_model("photo").sensor, radius=1), (1, 300, 700, 1500, 2048)
     canvases = {canvas_shape(np.empty((a, b, 0)), sensor) for a in sides for b in sides}
-    assert canvases == {(side, side) for side in (1024, 2048, 4096, 8192)}
+    assert canvases == {(1024, 1024), (2048, 2048)}
+    assert canvas_shape(np.empty((3000, 4000, 0)), sensor) == (3072, 4096)
 
 
 def test_examples_and_models_must_suit_each_other():

@@ -32,7 +32,7 @@ from fovea_jax.storage.outputs import written_by_fovea
 from fovea_jax.task import NO_CUE
 from fovea_jax.wrappers.lesions import intact
 
-SMALLEST_CANVAS = 128
+SMALLEST_CANVAS, LARGE_CANVAS = 128, 4096
 
 
 class Target(NamedTuple):
@@ -84,10 +84,13 @@ def canvas_shape(image: np.ndarray, sensor: Any = None) -> tuple[int, int]:
     """A (height, width) of powers of two, so that mixed sizes share a few compilations.
 
     A sensor that has a `least_canvas` gets squares of at least that side, and so fewer still.
+    Large ones are trimmed to three quarters where they can be, which saves much memory.
     """
     height, width = (max(SMALLEST_CANVAS, 1 << (n - 1).bit_length()) for n in image.shape[:2])
     if least := getattr(intact(sensor), "least_canvas", None):
-        return (max(height, width, least),) * 2
+        side = max(height, width, least)
+        trimmed = side if side < LARGE_CANVAS else side * 3 // 4
+        height, width = (trimmed if n <= trimmed else side for n in image.shape[:2])
     return height, width
 
 
