@@ -267,6 +267,6 @@ def _answer(where: LogPolarWhere | SquareWhere, sites: Array, step: int) -> Arra
     return Sighting(log_ratios, depth_to_space(where.sizes(sites), step))
 
 
-def log_ratios_of(answer: Float[Array, "rows columns"] | Sighting) -> Float[Array, "rows columns"]:
+def log_ratios_of(answer: Array | Sighting) -> Array:
     """The log ratios in either form of a Where's answer."""
     return answer.log_ratios if isinstance(answer, Sighting) else answer
