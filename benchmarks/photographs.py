@@ -187,6 +187,7 @@ def draw_chart(out: Path, prices: tuple[float, float]) -> None:
         axes.fill_between(costs, 100 * low, 100 * high, color=line.get_color(), alpha=0.15, lw=0)
     axes.set(xscale="log", ylim=(0, 100), xlabel="GFLOP for a sheet", ylabel="right, if forced (%)")
     axes.set_xticks([25, 50, 100, 200, 400, 800], [25, 50, 100, 200, 400, 800])
+    axes.minorticks_off()
     axes.legend(loc="upper left")
     save_figure(figure, out / "photo-cost.png")
 
