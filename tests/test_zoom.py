@@ -215,6 +215,13 @@ def test_the_default_answer_the_cued_one_and_the_reports_agree(presence):
         assert belief_after(*looks, cue=label).presence == pytest.approx(confidence, abs=1e-4)
 
 
+def test_a_target_that_later_looks_do_not_confirm_is_dropped():
+    phantom, beside = target((100, 90), 1, 8, 21, presence=10.0), target((100, 90), 1, 3, 21)
+    beside = beside.replace(reading=beside.reading._replace(offset=jnp.array([11.0, 0.0])))
+    assert 8 in belief_after(phantom, many=True).reports.labels
+    assert 8 not in belief_after(phantom, *[beside] * 8, many=True).reports.labels
+
+
 def test_an_eye_that_cannot_zoom_searches_only_the_first_octave():
     belief = belief_after(evidence((300, 200), 1).replace(zoom=None))
     assert belief.prospects.zooms[belief.prospects.gains > 1e-6].max() < 1.5

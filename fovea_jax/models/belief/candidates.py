@@ -27,6 +27,8 @@ CENTRING = 0.18  # In sides of the fovea.
 MISMATCH = (
     0.3  # m is a Gaussian, of this deviation, of the octaves by which a size is uncomfortable.
 )
+CONFIRMED = 0.4  # A candidate is trusted in full if this share of its visits have read it.
+UNCONFIRMED = 0.1  # Visits of less weight than this say little either way.
 SAME_SIZE = 0.65  # In octaves.
 # Two readings are of one place within this share of a target's size. Where sizes are known, the
 # share must be small enough to keep the digits of a number apart.
@@ -134,9 +136,16 @@ def _combined(old: Candidates, new: Candidates, gaze: Array, side: Array | float
     )
 
 
+def trust(candidates: Candidates) -> Float[Array, " rows"]:
+    """How far to believe each one: less if no zoom suited it, or its visits read other things."""
+    confirmed = (candidates.weight + UNCONFIRMED) / (CONFIRMED * candidates.visits + UNCONFIRMED)
+    return candidates.match * jnp.minimum(confirmed, 1)
+
+
 def _with_rivals(candidates: Candidates, row: Array, fovea: int) -> Candidates:
     """Two candidates are rivals if either's centre lies within the other's ink."""
-    positions, presence, rival = candidates.positions, candidates.presence, candidates.rival
+    positions, rival = candidates.positions, candidates.rival
+    presence = jnp.minimum(candidates.presence, trust(candidates) * candidates.presence)
     half = fovea * 2 ** jnp.maximum(candidates.log_extents, candidates.log_extents[row]) / 2
     others = (candidates.weight > 0) & (jnp.arange(len(rival)) != row)
     overlaps = others & (abs(positions - positions[row]) < half).all(1)

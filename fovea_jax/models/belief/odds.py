@@ -2,9 +2,9 @@
 
 A candidate's odds are its prior, the share of the scene that one reading speaks for, times
 
-    exp(m x (what_gain x presence + support x Where's log ratio) + bias),
+    exp(trust x (what_gain x presence + support x Where's log ratio) + bias),
 
-where m is how well any look's zoom has suited it. A memory that knows sizes adds two things:
+where trust is at most 1, and never weakens evidence against. A memory that knows sizes adds:
 
 - Targets come in crowds. The prior of an octave grows by `crowding` for each target found in it.
 - Ink belongs to one target. A candidate keeps only the chance that its stronger rival is false.
@@ -17,7 +17,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from fovea_jax.models.belief.candidates import NO_RIVAL, Candidates
+from fovea_jax.models.belief.candidates import NO_RIVAL, Candidates, trust
 from fovea_jax.models.belief.config import MemoryConfig
 from fovea_jax.models.belief.octaves import Octaves
 from fovea_jax.models.belief.sizes import BEST
@@ -60,7 +60,7 @@ def and_also(odds: Array, probability: Array | float) -> Array:
 
 def _likelihood_ratios(candidates: Candidates, config: MemoryConfig) -> Array:
     evidence = config.what_gain * candidates.presence + config.support * candidates.support
-    evidence = jnp.where(evidence > 0, candidates.match * evidence, evidence) + config.bias
+    evidence = jnp.where(evidence > 0, trust(candidates) * evidence, evidence) + config.bias
     return jnp.where(candidates.weight > 0, jnp.exp(jnp.clip(evidence, -LIMIT, LIMIT)), 0)
 
 
