@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from flax import nnx
+from lowered import as_on
 from scipy import stats
 from scipy.signal import correlate
 
@@ -103,33 +104,34 @@ def test_a_layer_that_sees_the_whole_batch_transforms_as_a_plain_one(transform):
     chex.assert_trees_all_close(result, jax.jit(transform(one))(weights, x), atol=1e-5)
 
 
-@pytest.mark.parametrize(("cpu", "count", "whole"), [(1, LEAST, 1), (1, 2, 0), (0, LEAST, 0)])
-def test_nested_vmaps_are_one_batch_on_a_cpu(cpu, count, whole, monkeypatch):
-    monkeypatch.setattr("fovea_jax.devices.on_cpu", lambda: cpu)
+@pytest.mark.parametrize(
+    ("platform", "count", "whole"), [("cpu", LEAST, 1), ("cpu", 2, 0), ("cuda", LEAST, 0)]
+)
+def test_nested_vmaps_are_one_batch_on_a_cpu(platform, count, whole):
     size = partial(whole_batch, lambda _, x: x, lambda _, stack: stack + len(stack), ())
-    sizes = jax.jit(jax.vmap(jax.vmap(size)))(np.zeros((3, count), np.float32))
+    sizes = as_on(platform, jax.vmap(jax.vmap(size)))(np.zeros((3, count), np.float32))
     assert (sizes == whole * 3 * count).all()
 
 
-def assert_batch_changes_nothing(read, network, inputs, monkeypatch):
-    def slopes():
-        def total(network, inputs):
-            return jnp.sin(jax.vmap(read, (None, 0))(network, inputs)).mean()
+def assert_batch_changes_nothing(read, network, inputs):
+    """A program for a GPU reads one example at a time, so it is the plain form."""
 
-        return jax.jit(jax.value_and_grad(total, (0, 1)))(network, inputs)
+    def total(network, inputs):
+        return jnp.sin(jax.vmap(read, (None, 0))(network, inputs)).mean()
 
-    network = jax.tree.map(lambda leaf: leaf + 0.01, network)
-    monkeypatch.setattr("fovea_jax.devices.on_cpu", lambda: True)
-    whole = slopes()
-    monkeypatch.setattr("fovea_jax.devices.on_cpu", lambda: False)
-    chex.assert_trees_all_close(whole, slopes(), rtol=1e-3, atol=1e-5)
+    network, slopes = (
+        jax.tree.map(lambda leaf: leaf + 0.01, network),
+        jax.value_and_grad(total, (0, 1)),
+    )
+    whole, plain = (as_on(platform, slopes)(network, inputs) for platform in ("cpu", "cuda"))
+    chex.assert_trees_all_close(whole, plain, rtol=1e-3, atol=1e-5)
 
 
 @pytest.mark.parametrize(("side", "channels"), [(28, 1), (23, 3)])
-def test_lenet_reads_a_stack_as_it_does_one(side, channels, monkeypatch):
+def test_lenet_reads_a_stack_as_it_does_one(side, channels):
     what = fj.LeNet(side=side, channels=channels, widths=(4, 6, 16), classes=3, rngs=nnx.Rngs(0))
     foveas = np.random.default_rng(0).random((LEAST, side, side, channels), np.float32)
-    assert_batch_changes_nothing(fj.LeNet.__call__, what, foveas, monkeypatch)
+    assert_batch_changes_nothing(fj.LeNet.__call__, what, foveas)
 
 
 def test_lenet_has_the_values_of_flaxs_layers():
@@ -144,20 +146,18 @@ def test_lenet_has_the_values_of_flaxs_layers():
     )
 
 
-def test_lenet_counts_a_tie_once(monkeypatch):
+def test_lenet_counts_a_tie_once():
     what = fj.LeNet(side=16, channels=1, widths=(4, 6, 16), classes=3, rngs=nnx.Rngs(0))
     flat = np.full((LEAST, 16, 16, 1), 0.8, np.float32)
-    assert_batch_changes_nothing(
-        lambda what, x: what(jax.lax.stop_gradient(x)), what, flat, monkeypatch
-    )
+    assert_batch_changes_nothing(lambda what, x: what(jax.lax.stop_gradient(x)), what, flat)
 
 
 @pytest.mark.parametrize(("invariant", "periphery"), [(True, False), (False, True)])
-def test_retinotopic_net_describes_a_stack_as_it_does_one(invariant, periphery, monkeypatch):
+def test_retinotopic_net_describes_a_stack_as_it_does_one(invariant, periphery):
     sizes = {"patch": (16, 16), "channels": 1, "widths": (4, 6, 8), "depth": 1, "classes": 3}
     network = RetinotopicNet(**sizes, invariant=invariant, periphery=periphery, rngs=nnx.Rngs(0))
     early = np.random.default_rng(0).random((LEAST, 16, 16, 4), np.float32)
-    assert_batch_changes_nothing(RetinotopicNet.describe, network, early, monkeypatch)
+    assert_batch_changes_nothing(RetinotopicNet.describe, network, early)
 
 
 @pytest.mark.parametrize("name", ["paper", "retinotopic-mnist"])

@@ -1,15 +1,18 @@
 """Pictures of many sizes in one array, from which jitted code can crop."""
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import struct
 from jaxtyping import Array, Float, Int, UInt8
 
 from fovea_jax.data.images import in_order_of_name, read_image, training_files
+from fovea_jax.dense import EXACT, selection
 from fovea_jax.errors import FoveaError
 from fovea_jax.image import UnknownDepthError, with_channels
 
@@ -38,7 +41,25 @@ class Photos(struct.PyTreeNode):
             return jnp.minimum(place, 2 * size[axis] - 1 - place)
 
         rows = jnp.asarray(self.starts)[item] + size[0] * mirrored(1, height)
-        return jnp.asarray(self.pixels)[rows[:, None] + mirrored(0, width)] / 255
+        arrays = jnp.asarray(self.pixels), rows, mirrored(0, width)
+        return jax.lax.platform_dependent(*arrays, cpu=_pixel_by_pixel, default=_row_by_row) / 255
+
+
+def _pixel_by_pixel(pixels: Array, rows: Int[Array, " height"], columns: Array) -> Array:
+    """The pixels at `rows[i] + columns[j]`, where `rows` holds the index of each row's first."""
+    return pixels[rows[:, None] + columns]
+
+
+def _row_by_row(pixels: Array, rows: Int[Array, " height"], columns: Array) -> Array:
+    """The same for an accelerator. The columns adjoin, so one run of each row holds them."""
+    span, firsts = min(len(columns), len(pixels)), rows + columns.min()
+    # A run that would pass the end of the array is cut from a padded copy of that end.
+    last_whole, end = len(pixels) - span, jnp.pad(pixels[-span:], ((0, span), (0, 0)))
+    cut = jax.vmap(partial(jax.lax.dynamic_slice_in_dim, slice_size=span), (None, 0))
+    is_whole = (firsts <= last_whole)[:, None, None]
+    runs = jnp.where(is_whole, cut(pixels, firsts), cut(end, firsts - last_whole))
+    across = selection(columns - columns.min(), span)
+    return jnp.einsum("ykc,xk->yxc", runs, across, precision=EXACT).astype(pixels.dtype)
 
 
 def as_bytes(pixels: np.ndarray) -> np.ndarray:

@@ -43,6 +43,11 @@ def _budget(model: Model, task: Task, size: Any, arrays: Any) -> Any:
     return arrays.floor(budget).astype(int)
 
 
+def _written(array: Array, rows: Any, values: Array) -> Array:
+    """No two lanes share a row. Told so, an accelerator need not write them one after another."""
+    return array.at[rows].set(values, mode="drop", unique_indices=True)
+
+
 def until_stop(model: Model, set_up: Callable, trials: Trials, *, lanes: int) -> Outcome:
     """Give each look to `lanes` unfinished searches."""
     count = len(trials.indices)
@@ -70,15 +75,17 @@ def until_stop(model: Model, set_up: Callable, trials: Trials, *, lanes: int) ->
 
     def serve(queue: _Queue) -> _Queue:
         # Rows past the end stand for idle lanes: reads clamp them and writes drop them.
-        (rows,) = jnp.nonzero(waiting(queue), size=lanes, fill_value=count)
+        is_done = ~waiting(queue)
+        rows = jnp.argsort(is_done, stable=True)[:lanes]
+        rows = jnp.where(is_done[rows], count + rows, rows)
         after, kept = new = one_look(queue.carries, rows)
         gazes = kept.answers.gaze[:, 0]
-        scanpaths = queue.scanpaths.at[rows, after.looks - 1].set(gazes, mode="drop")
+        scanpaths = _written(queue.scanpaths, (rows, after.looks - 1), gazes)
         zooms = queue.zooms
         if kept.answers.zoom is not None:
-            zooms = zooms.at[rows, after.looks - 1].set(kept.answers.zoom[:, 0], mode="drop")
+            zooms = _written(zooms, (rows, after.looks - 1), kept.answers.zoom[:, 0])
         if count > 1:
-            new = jax.tree.map(lambda a, b: a.at[rows].set(b, mode="drop"), queue[:2], new)
+            new = jax.tree.map(lambda whole, part: _written(whole, rows, part), queue[:2], new)
         return _Queue(new[0], new[1], scanpaths, zooms)
 
     _, shapes = jax.eval_shape(one_look, carries, jnp.arange(count))

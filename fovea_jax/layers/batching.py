@@ -17,8 +17,6 @@ from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 from jaxtyping import Array
 
-from fovea_jax import devices
-
 Layer = Callable[[Any, Array], Array]
 """`layer(weights, x)`, where `weights` is any pytree of floats."""
 
@@ -31,18 +29,21 @@ _layer_p = Primitive("whole_batch")
 def whole_batch(one: Layer, many: Layer, weights: Any, x: Array) -> Array:
     """`one(weights, x)`. On a CPU, a batch that is large enough goes through `many` as one stack.
 
-    An accelerator keeps `one`: its own convolutions are quick, and its low precision would
-    magnify the rounding of ours. So does any type but float32, and an explicit mesh.
+    A program lowered for an accelerator keeps `one`: its own convolutions are quick, and its low
+    precision would magnify the rounding of ours. So does any type but float32, or an explicit mesh.
     """
     leaves, structure = jax.tree.flatten(weights)
     all_float32 = all(array.dtype == jnp.float32 for array in (x, *leaves))
-    if not (devices.on_cpu() and all_float32) or jax.typeof(x).sharding.mesh.explicit_axes:
+    if not all_float32 or jax.typeof(x).sharding.mesh.explicit_axes:
         return one(weights, x)
 
     def layer(stack: Array, *leaves: Array) -> Array:
         large = isinstance(stack.shape[0], int) and len(stack) >= LEAST  # It may be symbolic.
-        chosen = many if large else jax.vmap(one, (None, 0))
-        return chosen(jax.tree.unflatten(structure, leaves), stack)
+        weights, each = jax.tree.unflatten(structure, leaves), jax.vmap(one, (None, 0))
+        if not large:
+            return each(weights, stack)
+        on_cpu = jax.named_call(many, name="stacked_for_cpu")  # As profiles and tests see it.
+        return jax.lax.platform_dependent(weights, stack, cpu=on_cpu, default=each)
 
     one_output = jax.eval_shape(one, weights, x)
     return _layer_p.bind(x[None], *leaves, layer=layer, one_output=one_output)[0]

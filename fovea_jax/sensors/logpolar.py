@@ -14,14 +14,16 @@ the image's pyramid at level `log2(footprint)`, where its footprint is the gap b
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import struct
 from jaxtyping import Array, ArrayLike, Float, Int
 
 from fovea_jax.config import Fill, LogPolarConfig
+from fovea_jax.dense import MOST_CELLS, bilinear_by_products
 from fovea_jax.errors import FoveaError
 from fovea_jax.geometry import as_position, log_polar_offsets, log_polar_zoom, pixel_grid
 from fovea_jax.image import as_image
@@ -30,14 +32,41 @@ from fovea_jax.sensors.bilinear import Region, bilinear
 from fovea_jax.sensors.pyramid import build_scene, margin
 
 
-class FlatScene(NamedTuple):
+class FlatScene(struct.PyTreeNode):
     """A pyramid in one array, so that each ring's level can depend on a traced size."""
 
     samples: Float[Array, "samples channels"]
-    layout: Int[Array, "levels 4"]
-    """Each level's first sample, width, height and margin."""
     fill: Float[Array, " channels"]
     zoom: Float[Array, ""]
+    layout: tuple[tuple[int, int, int, int], ...] = struct.field(pytree_node=False)
+    """Each level's first sample, width, height and margin."""
+
+
+@jax.jit  # So that the looks of an unrolled search share a trace.
+def _by_gathers(scene: FlatScene, x: Array, y: Array, levels: Float[Array, " radii"]) -> Array:
+    """Each ring blends the two levels on either side of its own, which need not be whole."""
+
+    def read(level: Any) -> Array:
+        first, width, height, border = jnp.array(scene.layout)[level].T
+        scale, region = 0.5**level, Region(first, width, height)
+        return bilinear(scene.samples, x * scale + border, y * scale + border, region)
+
+    if len(scene.layout) == 1:
+        return read(0)
+    finer = jnp.minimum(levels.astype(int), len(scene.layout) - 2)
+    coarser_share = (levels - finer)[:, None]
+    return (1 - coarser_share) * read(finer) + coarser_share * read(finer + 1)
+
+
+@jax.jit
+def _by_products(scene: FlatScene, x: Array, y: Array, levels: Float[Array, " radii"]) -> Array:
+    """The same for a TPU: every ring reads every level, and gives all but two no weight."""
+    blend = jnp.zeros(())
+    for level, (first, width, height, border) in enumerate(scene.layout):
+        planes = scene.samples[first : first + height * width].T.reshape(-1, height, width)
+        values = bilinear_by_products(planes, x / 2**level + border, y / 2**level + border)
+        blend += jnp.maximum(1 - abs(levels - level), 0)[:, None] * values
+    return blend
 
 
 def _footprints(config: LogPolarConfig) -> Float[np.ndarray, " radii"]:
@@ -73,27 +102,21 @@ class LogPolarSensor(struct.PyTreeNode):
         # From (channels, height, width) to (height * width, channels), one level after another.
         samples = jnp.concatenate([level.reshape(channels, -1).T for level in levels])
         size = jnp.array([width, height]) if size is None else size
-        return FlatScene(samples, jnp.array(layout), fill, log_polar_zoom(config, size))
+        return FlatScene(samples, fill, log_polar_zoom(config, size), tuple(layout))
 
     def look(self, scene: FlatScene, gaze: Float[Array, "2"]) -> Glimpse:
         """Sample about `gaze`, each ring blending the two levels nearest to its footprint."""
         gaze = as_position(gaze)
         offsets = scene.zoom * log_polar_offsets(self.config)
         x, y = gaze[0] + offsets[..., 0], gaze[1] + offsets[..., 1]
-
-        def read(level: Any) -> Array:
-            first, width, height, border = scene.layout[level].T
-            scale, region = 0.5**level, Region(first, width, height)
-            return bilinear(scene.samples, x * scale + border, y * scale + border, region)
-
-        last = len(scene.layout) - 1
-        if last == 0:
-            return Glimpse(gaze, None, read(0) + scene.fill)
-        level = jnp.clip(jnp.log2(scene.zoom * _footprints(self.config)), 0, last)
-        finer = jnp.minimum(level.astype(int), last - 1)
-        coarser_share = (level - finer)[:, None]
-        blend = (1 - coarser_share) * read(finer) + coarser_share * read(finer + 1)
-        return Glimpse(gaze, None, blend + scene.fill)
+        footprints = scene.zoom * _footprints(self.config)
+        levels = jnp.clip(jnp.log2(footprints), 0, len(scene.layout) - 1)
+        if len(scene.samples) > MOST_CELLS:
+            patch = _by_gathers(scene, x, y, levels)
+        else:
+            forms = {"tpu": _by_products, "default": _by_gathers}
+            patch = jax.lax.platform_dependent(scene, x, y, levels, **forms)
+        return Glimpse(gaze, None, patch + scene.fill)
 
 
 def log_polar(

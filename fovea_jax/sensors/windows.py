@@ -18,6 +18,7 @@ import numpy as np
 from jax.custom_derivatives import SymbolicZero
 from jaxtyping import Array, Float
 
+from fovea_jax.dense import EXACT, selection
 from fovea_jax.errors import FoveaError
 from fovea_jax.resampling import LOBES, lanczos, resampling_matrix
 from fovea_jax.sensors.pyramid import MARGIN, Atlas, Scene, margin
@@ -97,15 +98,31 @@ def _resampler(gaze: Array, level: int, side: int, length: int) -> tuple[Array, 
     return start, jax.lax.dynamic_slice(table, (phase, row, 0), (1, side, span))[0]
 
 
-def _pixels(planes: Array, gaze: Array, side: int) -> Float[Array, "channels side side"]:
-    """The finest level needs no resampling, only zeros beyond its borders."""
+def _gathered_pixels(planes: Array, x: Array, y: Array) -> Array:
+    """The pixels in columns `x` and rows `y`, each by its own index."""
     channels, height, width = planes.shape
-    x, y = jnp.round(gaze).astype(int)[:, None] + np.arange(side) - side // 2
     inside = ((y >= 0) & (y < height))[:, None] & (x >= 0) & (x < width)
     places = y.clip(0, height - 1)[:, None] * width + x.clip(0, width - 1)
     places += height * width * np.arange(channels)[:, None, None]
     pixels = planes.ravel().at[places].get(mode="promise_in_bounds", wrap_negative_indices=False)
     return jnp.where(inside, pixels, 0)
+
+
+def _selected_pixels(planes: Array, x: Array, y: Array) -> Array:
+    """The same from one cut, which products then shift. See `dense.py`."""
+    channels, height, width = planes.shape
+    rows, columns = min(len(y), height), min(len(x), width)
+    top, left = y[0].clip(0, height - rows), x[0].clip(0, width - columns)
+    cut = jax.lax.dynamic_slice(planes, (0, top, left), (channels, rows, columns))
+    down, across = selection(y - top, rows, cut.dtype), selection(x - left, columns, cut.dtype)
+    return jnp.einsum("ir,crk,jk->cij", down, cut, across, precision=EXACT)
+
+
+@functools.partial(jax.jit, static_argnames="side")  # So that every look shares a trace.
+def _pixels(planes: Array, gaze: Array, side: int) -> Float[Array, "channels side side"]:
+    """The finest level needs no resampling, only zeros beyond its borders."""
+    x, y = jnp.round(gaze).astype(int)[:, None] + np.arange(side) - side // 2
+    return jax.lax.platform_dependent(planes, x, y, cpu=_gathered_pixels, default=_selected_pixels)
 
 
 def _at_whole_pixel(planes: Array, gaze: Array, level: int, side: int, mix: Mix) -> Array:

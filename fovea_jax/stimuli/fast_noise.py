@@ -1,4 +1,4 @@
-"""Quick ways to draw and to filter white noise on a CPU. Tests hold them to the plain forms."""
+"""Quick ways to draw and to filter white noise. Tests hold them to the plain forms."""
 
 import functools
 import math
@@ -21,6 +21,16 @@ def _normal_quantiles() -> Float[np.ndarray, " levels"]:
     return np.fromiter(map(statistics.NormalDist().inv_cdf, shares.tolist()), np.float32)
 
 
+def _quantile(ranks: Array) -> Array:
+    """The normal quantile of the share p = (rank + 1/2) / LEVELS: `sqrt(2) erfinv(2 p - 1)`."""
+    return math.sqrt(2) * jax.lax.erf_inv((2 * ranks.astype(jnp.float32) + 1) / LEVELS - 1)
+
+
+def _quantile_from_table(ranks: Array) -> Array:
+    """The same, sooner on a CPU."""
+    return jnp.asarray(_normal_quantiles()).at[ranks].get(mode="promise_in_bounds")
+
+
 def quick_normal(key: PRNGKeyArray, shape: tuple[int, ...]) -> Array:
     """Standard normal deviates, like `jax.random.normal`'s, but four from each hash and not one.
 
@@ -31,7 +41,7 @@ def quick_normal(key: PRNGKeyArray, shape: tuple[int, ...]) -> Array:
     key = jax.random.wrap_key_data(jax.random.key_data(key)[:2], impl="threefry2x32")
     words = jax.random.key_data(jax.random.split(key, math.ceil(count / DEVIATES_PER_KEY)))
     ranks = jax.lax.bitcast_convert_type(words, jnp.uint16).ravel()[:count].reshape(shape)
-    return jnp.asarray(_normal_quantiles()).at[ranks].get(mode="promise_in_bounds")
+    return jax.lax.platform_dependent(ranks, cpu=_quantile_from_table, default=_quantile)
 
 
 def _hartley_basis(length: int) -> Float[np.ndarray, "length length"]:

@@ -8,6 +8,7 @@ from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
 from fovea_jax.config import DisplayConfig
 from fovea_jax.data.photos import Photos
+from fovea_jax.dense import merge_windows
 from fovea_jax.stimuli.clutter import clutter
 
 
@@ -16,9 +17,8 @@ def _mixed(image: Array, pictures: Array, positions: Array, mix: Callable[..., A
 
     def add(image: Array, target: tuple[Array, Array]) -> tuple[Array, None]:
         picture, position = target
-        left, top = position.astype(int) - side // 2
-        behind = jax.lax.dynamic_slice(image, (top, left, 0), (side, side, image.shape[2]))
-        return jax.lax.dynamic_update_slice(image, mix(behind, picture), (top, left, 0)), None
+        top_left = position[::-1].astype(int) - side // 2
+        return merge_windows(mix, image, picture, top_left), None
 
     return jax.lax.scan(add, image, (pictures, positions))[0]
 

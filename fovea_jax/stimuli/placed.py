@@ -7,6 +7,7 @@ from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
 
 from fovea_jax.config import PlacementConfig
 from fovea_jax.data.datasets import Dataset
+from fovea_jax.dense import merge_windows
 from fovea_jax.errors import FoveaError
 from fovea_jax.stimuli.base import Display
 from fovea_jax.stimuli.targets import pick, similarity, warp
@@ -16,11 +17,10 @@ FRAGMENT = 8
 Range = tuple[Float[ArrayLike, ""], Float[ArrayLike, ""]]
 
 
+@jax.jit  # So that the fragments share a trace.
 def _add(canvas: Array, picture: Array, corner: Array) -> Array:
     """Add a picture to a canvas, with its top left at the (x, y) `corner`."""
-    start = (corner[1], corner[0], 0)
-    behind = jax.lax.dynamic_slice(canvas, start, picture.shape)
-    return jax.lax.dynamic_update_slice(canvas, behind + picture, start)
+    return merge_windows(jnp.add, canvas, picture, corner[::-1])
 
 
 def _add_fragments(

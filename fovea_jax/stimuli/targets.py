@@ -5,6 +5,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
 
 from fovea_jax.data.datasets import Dataset
+from fovea_jax.dense import interpolate
 from fovea_jax.geometry import pixel_grid
 
 
@@ -33,9 +34,7 @@ def warp(
     dx, dy = (pixel_grid(side, side) - (side - 1) / 2).transpose(2, 0, 1)
     x = matrix[0, 0] * dx + matrix[0, 1] * dy + (width - 1) / 2
     y = matrix[1, 0] * dx + matrix[1, 1] * dy + (height - 1) / 2
-    return jax.vmap(lambda plane: jax.scipy.ndimage.map_coordinates(plane, [y, x], 1), -1, -1)(
-        picture
-    )
+    return jax.vmap(lambda plane: interpolate(plane, x, y, outside="constant"), -1, -1)(picture)
 
 
 def similarity(angle: Float[ArrayLike, ""], scale: Float[ArrayLike, ""]) -> Float[Array, "2 2"]:

@@ -142,6 +142,12 @@ def trust(candidates: Candidates) -> Float[Array, " rows"]:
     return candidates.match * jnp.minimum(confirmed, 1)
 
 
+def _with_row(column: Array, row: Array, value: Array) -> Array:
+    """`column.at[row].set(value)`, without the scatter that `vmap` would make of that."""
+    is_row = jnp.expand_dims(jnp.arange(len(column)) == row, range(1, column.ndim))
+    return jnp.where(is_row, value, column).astype(column.dtype)
+
+
 def _with_rivals(candidates: Candidates, row: Array, fovea: int) -> Candidates:
     """Two candidates are rivals if either's centre lies within the other's ink."""
     positions, rival = candidates.positions, candidates.rival
@@ -154,7 +160,7 @@ def _with_rivals(candidates: Candidates, row: Array, fovea: int) -> Candidates:
     strongest = jnp.where(
         overlaps.any(), jnp.where(overlaps, presence, -jnp.inf).argmax(), NO_RIVAL
     )
-    rival = jnp.where(overlaps & stronger, row, rival).at[row].set(strongest)
+    rival = _with_row(jnp.where(overlaps & stronger, row, rival), row, strongest)
     return candidates._replace(rival=rival.astype(jnp.int32))
 
 
@@ -168,7 +174,7 @@ def add_reading(
     row, known = _row_for(candidates, new, radius)
     old = jax.tree.map(lambda column, own: jnp.where(known, column[row], own), candidates, new)
     combined = _combined(old, new, evidence.gaze, side)
-    candidates = jax.tree.map(lambda column, own: column.at[row].set(own), candidates, combined)
+    candidates = jax.tree.map(lambda column, own: _with_row(column, row, own), candidates, combined)
     if not sized:
         return candidates._replace(visits=candidates.weight)
     # A target too small to be magnified enough has still had its visit.

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from flax import struct
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
+from fovea_jax.dense import interpolate
 from fovea_jax.geometry import squared_distance
 from fovea_jax.models.belief.networks import Reading
 from fovea_jax.models.belief.sizes import BEST
@@ -36,7 +37,7 @@ class Evidence(struct.PyTreeNode):
     def _interpolated(self, values: Array, positions: Array) -> tuple[Array, Array]:
         row, column, visible = self.view.locate((positions - self.gaze) / self.scale)
         closed = jnp.concatenate([values, values[:, :1]], 1)  # A ring's last place is by its first.
-        return jax.scipy.ndimage.map_coordinates(closed, [row, column], 1, "nearest"), visible
+        return interpolate(closed, column, row, outside="nearest"), visible
 
     def at(
         self, positions: Float[Array, "... 2"]

@@ -15,13 +15,15 @@ summaries alone, so no step touches the whole of a large map.
 """
 
 import math
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from fovea_jax.dense import EXACT, merge_windows
 from fovea_jax.geometry import pixel_grid, squared_distance
 from fovea_jax.models.belief.config import MemoryConfig
 from fovea_jax.models.belief.evidence import Evidence
@@ -108,13 +110,15 @@ def _within_reach(length: int) -> np.ndarray:
 
 
 def _summarise(cells: Cells, odds: Array, fovea: int) -> Blocks:
-    """The blocks of a window. Places are from its own corner, since products may be rounded."""
+    """The blocks of a window. Places are from its own corner, which keeps the moments small."""
     x, y = jnp.moveaxis(cell_positions(odds.shape, fovea), -1, 0)
     moments = [odds, odds * x, odds * y]
     if cells.size_total is not None:
         moments.append(odds * (cells.size_total + TINY * BEST) / (cells.weight + TINY))
     down, across = (jnp.asarray(_within_reach(length)) for length in odds.shape)
-    gathered = _by_block(down @ jnp.stack(moments) @ across)
+    # These products carry coordinates, which an accelerator's default precision would round.
+    gathered = jnp.matmul(down, jnp.stack(moments), precision=EXACT)
+    gathered = _by_block(jnp.matmul(gathered, across, precision=EXACT))
     best = jnp.take_along_axis(gathered, gathered[0].argmax(-1)[None, ..., None], -1)[..., 0]
     # The best place is a choice, and has no useful gradient.
     means = jax.lax.stop_gradient(best[1:] / jnp.maximum(best[0], 1e-30))
@@ -165,20 +169,22 @@ def _inhibition(offsets: Float[Array, "... 2"], evidence: Evidence, fovea: int) 
     return read + jnp.where(saw_target, target, 0)
 
 
+def _scatter(merge: Callable, layer: Array, part: Array, start: Array) -> Array:
+    """Merge without reading the old window first, which would make XLA copy the map on a CPU."""
+    scatter = {jnp.add: jax.lax.scatter_add, jnp.maximum: jax.lax.scatter_max}[merge]
+    window = jax.lax.ScatterDimensionNumbers((0, 1), (), (0, 1))
+    return scatter(layer, start, part.astype(layer.dtype), window, unique_indices=True, mode="clip")
+
+
 def _merged(cells: Cells, start: Array, new: Cells) -> Cells:
     """The maps with a window of new evidence added in, at (row, column) `start`."""
-    # They are written before they are read: reading the old window first makes XLA copy them.
-    window = jax.lax.ScatterDimensionNumbers((0, 1), (), (0, 1))
-    add, most = jax.lax.scatter_add, jax.lax.scatter_max
-    merges = Cells(add, add, most, most, None)  # pyright: ignore[reportArgumentType]
-    if new.size_total is not None:
-        # Looks at a whole small scene repeat Where's evidence, which would outgrow one inhibition.
-        merges = merges._replace(inhibition=add, size_total=add)  # pyright: ignore[reportArgumentType]
-
-    def merge(how: jax.typing.ArrayLike, layer: Array, part: Array) -> Array:
-        return how(layer, start, part.astype(layer.dtype), window, mode="clip")  # pyright: ignore[reportCallIssue]
-
-    return jax.tree.map(merge, merges, cells, new)
+    merges: Any = jax.tree.map(lambda _: jnp.add, cells)
+    merges = merges._replace(best_weight=jnp.maximum)
+    # With several octaves, looks at a whole small scene repeat Where's evidence, which would
+    # outgrow one inhibition. So only a single map keeps the greatest, and not the sum.
+    if new.size_total is None:
+        merges = merges._replace(inhibition=jnp.maximum)
+    return merge_windows(merges, cells, new, start, in_place=_scatter)
 
 
 def update_places(
@@ -224,16 +230,14 @@ def update_places(
         best_place=magnified(summary.best_place + side * (corner - origin), zoom)
     )
 
-    def write(whole: Array, part: Array) -> Array:
-        at, own = (
-            (corner[1], corner[0], 0)[: whole.ndim],
-            own_blocks.reshape(*span[::-1], *[1] * (whole.ndim - 2)),
-        )
-        if len(octaves.zooms) > 1:
-            part = jnp.where(own, part, jax.lax.dynamic_slice(whole, at, part.shape))
-        return jax.lax.dynamic_update_slice(whole, part.astype(whole.dtype), at)
+    def own_part(whole: Array, part: Array) -> Array:
+        """The window may overlap another octave's map, whose blocks stay as they are."""
+        old = jax.lax.dynamic_slice(whole, (corner[1], corner[0], 0)[: whole.ndim], part.shape)
+        return jnp.where(jnp.expand_dims(own_blocks, range(2, whole.ndim)), part, old)
 
-    return Places(cells, jax.tree.map(write, places.blocks, summary))
+    if len(octaves.zooms) > 1:
+        summary = jax.tree.map(own_part, places.blocks, summary)
+    return Places(cells, merge_windows(lambda _, new: new, places.blocks, summary, corner[::-1]))
 
 
 def support_at(places: Places, position: Array, config: MemoryConfig, fovea: int) -> Array:
