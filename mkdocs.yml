@@ -2,6 +2,12 @@ site_name: fovea_jax
 theme: readthedocs
 hooks: [docs/hooks.py]
 exclude_docs: hooks.py
+nav:
+  - Home: index.md
+  - Learn: [first-search.md, concepts.md, photographs.md, tutorial.md]
+  - Use: [command-line.md, pictures.md, own-data.md, annotations.md, experiments.md, scanpaths.md, devices.md, extending.md]
+  - Measurements: [results.md, performance.md, departures.md]
+  - Reference: [api.md, reference.md, formats.md, development.md, CHANGELOG.md]
 plugins:
   - search
   - mkdocstrings:
@@ -18,5 +24,7 @@ plugins:
             members_order: source
             docstring_options: {warn_missing_types: false}
 validation:
+  nav:
+    omitted_files: warn
   links:
     not_found: info # Some lead to examples/, outside the site. The tests check every link.

@@ -1,10 +1,21 @@
-"""Fill the reference page with every public name, when the site is built."""
+"""When the site is built: add the README and the changelog, and list every public name."""
 
 import re
 from pathlib import Path
 from typing import Any
 
-PUBLIC_NAMES = Path(__file__).parents[1] / "fovea_jax/__init__.pyi"
+from mkdocs.structure.files import File, Files
+
+ROOT = Path(__file__).parents[1]
+PUBLIC_NAMES = ROOT / "fovea_jax/__init__.pyi"
+
+
+def on_files(files: Files, *, config: Any) -> Files:
+    """MkDocs calls this once. In the site, these two lie beside the pages that they link to."""
+    for source, page in (("README.md", "index.md"), ("CHANGELOG.md", "CHANGELOG.md")):
+        text = (ROOT / source).read_text(encoding="utf-8").replace("](docs/", "](")
+        files.append(File.generated(config, page, content=text))
+    return files
 
 
 def on_page_markdown(markdown: str, *, page: Any, **_: Any) -> str:

@@ -16,10 +16,18 @@ from fovea_jax.cli.parsing import parse
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def python_programs(page):
+    """Each block is a program of its own, but for the tutorial's, which follow one another."""
+    blocks = re.findall(r"```python\n(.*?)```", page.read_text(), re.S)
+    return ["".join(blocks)] if page.name == "first-search.md" else blocks
+
+
 BLOCKS = [
     pytest.param(block, id=f"{page.stem}-{number}")
     for page in PAGES
-    for number, block in enumerate(re.findall(r"```python\n(.*?)```", page.read_text(), re.S))
+    for number, block in enumerate(python_programs(page))
 ]
 # Later flags win, so these shorten a command. Other tests make real training steps.
 SHORTER = {
