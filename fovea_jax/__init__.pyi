@@ -15,6 +15,8 @@ from .data.datasets import load_dataset as load_dataset
 from .data.examples import Example as Example
 from .data.images import read_image as read_image
 from .data.load import load_data as load_data
+from .data.recordings import Recordings as Recordings
+from .data.recordings import read_recordings as read_recordings
 from .data.scanpaths import Scanpath as Scanpath
 from .data.scanpaths import make_scanpath as make_scanpath
 from .data.scanpaths import read_scanpaths as read_scanpaths
@@ -44,6 +46,7 @@ from .image import as_image as as_image
 from .loop import Agent as Agent
 from .loop import advance as advance
 from .loop import begin as begin
+from .loop import follow as follow
 from .loop import search as search
 from .models.belief.agent import BeliefAgent as BeliefAgent
 from .models.belief.config import BeliefConfig as BeliefConfig
@@ -59,6 +62,7 @@ from .models.belief.policies import RasterGaze as RasterGaze
 from .models.belief.policies import expected_gain as expected_gain
 from .models.belief.policies import most_probable as most_probable
 from .models.belief.stopping import Confident as Confident
+from .models.human.config import HumanConfig as HumanConfig
 from .models.model import Model as Model
 from .models.paper.agent import WhatWhere as WhatWhere
 from .models.paper.config import PaperConfig as PaperConfig
@@ -74,11 +78,22 @@ from .models.retinotopic.agent import RetinotopicAgent as RetinotopicAgent
 from .models.retinotopic.config import RetinotopicConfig as RetinotopicConfig
 from .models.retinotopic.evaluation import evaluate_classifier as evaluate_classifier
 from .part import Part as Part
+from .people.comparison import compare as compare
+from .people.likelihood import fixation_loss as fixation_loss
+from .people.likelihood import prepare_fixations as prepare_fixations
+from .people.multimatch import multimatch as multimatch
+from .people.predictions import predict_fixations as predict_fixations
+from .people.scores import Link as Link
+from .people.scores import score_fixation as score_fixation
 from .plugins import load_plugin as load_plugin
 from .pretrained.dinov2 import DINOv2 as DINOv2
 from .pretrained.load import load_pretrained as load_pretrained
 from .pretrained.resnet import ResNet as ResNet
 from .report.detections import write_detections as write_detections
+from .report.people import found_figure as found_figure
+from .report.people import prediction_figure as prediction_figure
+from .report.people import saccade_distribution_figure as saccade_distribution_figure
+from .report.people import side_by_side_figure as side_by_side_figure
 from .report.psychophysics import false_detection_figure as false_detection_figure
 from .report.psychophysics import information_figure as information_figure
 from .report.psychophysics import psychometric_figure as psychometric_figure

@@ -22,6 +22,8 @@ class Abilities(NamedTuple):
     """How many it makes unless told otherwise. None means that it stops by itself."""
     needs_truth: bool = False
     """It is a control that must be handed `task.truth`."""
+    predicts_fixations: bool = False
+    """It samples each gaze from its map, which is meant as it stands to predict a person's."""
 
 
 def abilities_of(agent: Any) -> Abilities:

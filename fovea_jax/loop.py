@@ -66,10 +66,11 @@ def keep_decision(glimpse: Glimpse, decision: Decision) -> Look:
 
 
 def begin(key: PRNGKeyArray, agent: Agent, task: Task) -> Carry:
-    """A search that has yet to take its first look, at the scene's centre."""
+    """A search that has yet to take its first look, at the task's start or the scene's centre."""
     init_key, key = jax.random.split(key)
     state, unasked = agent.init(init_key, task), jnp.float32(UNASKED)
-    return Carry(key, jnp.int32(0), centre(task.size), state, jnp.bool_(False), unasked, task)
+    gaze = centre(task.size) if task.start is None else task.start
+    return Carry(key, jnp.int32(0), gaze, state, jnp.bool_(False), unasked, task)
 
 
 def uses_zoom(sensor: Any, task: Task) -> bool:
@@ -112,6 +113,30 @@ def advance(
     carry = varying_like(carry, (sensor, agent, scene, carry))
     # 0 unrolls everything, where True would leave a scan of length one rolled.
     return jax.lax.scan(look, carry, length=looks, unroll=0 if unroll or looks == 1 else 1)
+
+
+def follow(
+    sensor: Sensor,
+    agent: Agent,
+    scene: Any,
+    carry: Carry,
+    gazes: Float[Array, "fixations 2"],
+    *,
+    keep: Callable[[Glimpse, Decision, Float[Array, "2"]], Any],
+) -> tuple[Carry, Any]:
+    """Look at each of `gazes` but the last, wherever the agent would rather look.
+
+    `keep(glimpse, decision, landing)` is also given the gaze that comes next, to score it.
+    """
+
+    def look(carry: Carry, saccade: tuple[Array, Array]) -> tuple[Carry, Any]:
+        gaze, landing = saccade
+        search = sensor, agent, scene, carry._replace(gaze=gaze)
+        carry, kept = advance(*search, looks=1, keep=lambda *seen: keep(*seen, landing))
+        return carry._replace(gaze=landing), jax.tree.map(lambda leaf: leaf[0], kept)
+
+    carry = varying_like(carry, (sensor, agent, scene, carry, gazes))
+    return jax.lax.scan(look, carry, (gazes[:-1], gazes[1:]))
 
 
 def search(

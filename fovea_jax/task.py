@@ -51,6 +51,8 @@ class Task(struct.PyTreeNode):
     """The target's position. Only the oracle control is handed it."""
     target_size: tuple[float, float] | None = struct.field(pytree_node=False, default=None)
     """The least and the greatest size of a target, if known. An MNIST digit's size is 28."""
+    start: Float[Array, "2"] | None = None
+    """The first gaze, if it is not the scene's centre."""
 
     @classmethod
     def of(
@@ -61,6 +63,7 @@ class Task(struct.PyTreeNode):
         cue: Int[ArrayLike, ""] = NO_CUE,
         many: Bool[ArrayLike, ""] = False,
         target_size: float | tuple[float, float] | None = None,
+        start: Any = None,
     ) -> "Task":
         """The task of searching an image, of which only `size` counts if it was padded."""
         shape = np.shape(image)
@@ -70,12 +73,15 @@ class Task(struct.PyTreeNode):
         size = np.array(canvas) if size is None else size
         _check_size(known_value(size), canvas)
         _check_cue(known_value(cue))
+        if start is not None:
+            _check_start(known_value(start), canvas)
         return cls(
             jnp.asarray(size, jnp.int32),
             canvas,
             jnp.asarray(cue, jnp.int32),
             jnp.asarray(many, bool),
             target_size=checked_target_size(target_size),
+            start=None if start is None else jnp.asarray(start, jnp.float32),
         )
 
     def first_zoom(self, fovea: int) -> float:
@@ -99,6 +105,14 @@ def _check_size(size: np.ndarray | None, canvas: tuple[int, int]) -> None:
         or not ((size >= 1) & (size <= canvas)).all()
     ):
         raise FoveaError(f"size must be a (width, height) within {canvas}, not {size.tolist()}.")
+
+
+def _check_start(start: np.ndarray | None, canvas: tuple[int, int]) -> None:
+    if start is None:
+        return
+    is_pair = start.shape == (2,) and start.dtype.kind in "iuf"
+    if not (is_pair and ((start >= -0.5) & (start < canvas)).all()):
+        raise FoveaError(f"start must be an (x, y) within {canvas}, not {start.tolist()}.")
 
 
 def _check_cue(cue: np.ndarray | None) -> None:

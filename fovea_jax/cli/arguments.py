@@ -202,18 +202,10 @@ class Psychophysics(AnyCommand):
     seed: int = 0
 
 
-@dataclass(frozen=True)
-class Replay(AnyCommand):
-    """Lead a model along recorded fixations, and score them under its gaze policy."""
+@dataclass(frozen=True, kw_only=True)
+class RecordedFixations(AnyCommand):
+    """How a table of fixations is laid out."""
 
-    scanpaths: Positional[Path]
-    """A table of image,x,y, an EyeLink, Tobii or Pupil Labs export, or COCO-Search18's JSON."""
-    pictures: Path = Path()
-    """The folder that the image names are relative to."""
-    model: str = "belief"
-    """A run folder, a .safetensors file, or a shipped name."""
-    out: Path = Path("results/replay")
-    """The folder for replayed.csv and fit.csv."""
     image: str | None = None
     """The one picture that was shown, if the table names none."""
     columns: tuple[str, ...] = ()
@@ -230,6 +222,20 @@ class Replay(AnyCommand):
     """Or the picture's left, top, width and height on the screen, in its pixels."""
     bits: int | None = None
     """The depth of data that a camera stored unscaled in 16 bits, such as 12."""
+
+
+@dataclass(frozen=True)
+class Replay(RecordedFixations):
+    """Lead a model along recorded fixations, and score them under its gaze policy."""
+
+    scanpaths: Positional[Path]
+    """A table of image,x,y, an EyeLink, Tobii or Pupil Labs export, or COCO-Search18's JSON."""
+    pictures: Path = Path()
+    """The folder that the image names are relative to."""
+    model: str = "belief"
+    """A run folder, a .safetensors file, or a shipped name."""
+    out: Path = Path("results/replay")
+    """The folder for replayed.csv and fit.csv."""
     temperature: float | None = None
     """Of the policy's map. By default it is fitted."""
     lapse: float | None = None
@@ -239,4 +245,33 @@ class Replay(AnyCommand):
     seed: int = 0
 
 
-Command = Demo | Train | Evaluate | Search | Figures | Sweep | Psychophysics | Replay
+@dataclass(frozen=True)
+class Compare(RecordedFixations):
+    """Score models against people's recorded searches or free viewing, beside the baselines."""
+
+    recordings: Positional[Path]
+    """A folder in the ViSioNS layout; or COCO-Search18's JSON or a table, or a folder of them."""
+    model: UseAppendAction[tuple[str, ...]] = ()
+    """A run folder, a .safetensors file, or a shipped name; by default human. It may be repeated."""
+    out: Path = Path("results/compare")
+    """The folder for the tables, the figures and index.html."""
+    pictures: Path | None = None
+    """The folder that the image names are relative to; by default that of the recordings."""
+    targets: Path | None = None
+    """A folder of pictures of what was sought, named after the tasks or the scenes."""
+    scanpaths: UseAppendAction[tuple[Path, ...]] = ()
+    """Also score the scanpaths in this file, from a model that ran elsewhere."""
+    held_out: bool = False
+    """Score only the scenes that the model's training held out."""
+    subjects: tuple[str, ...] = ()
+    """Score only these people."""
+    pixels_per_degree: float | None = None
+    """Of the pictures as people saw them. By default, human takes the longer side for 32 degrees."""
+    rollouts: int | None = None
+    """A model's own scanpaths in each scene; by default 32 if it samples them, or else 1."""
+    draw: int = 2
+    """How many scenes to draw."""
+    seed: int = 0
+
+
+Command = Demo | Train | Evaluate | Search | Figures | Sweep | Psychophysics | Replay | Compare

@@ -6,6 +6,7 @@ import jax
 
 from fovea_jax.allocator import keep_freed_memory
 from fovea_jax.cli.arguments import (
+    Compare,
     Demo,
     Evaluate,
     Figures,
@@ -21,6 +22,7 @@ from fovea_jax.cli.parsing import Parsed
 from fovea_jax.cluster import join_cluster
 from fovea_jax.config import ModelConfig
 from fovea_jax.errors import FoveaError
+from fovea_jax.models.registry import recipe_for
 
 OUT_OF_MEMORY = "RESOURCE_EXHAUSTED"
 
@@ -31,7 +33,8 @@ def _train(command: Train, config: ModelConfig) -> None:
     with progress_bars() as progress:
         train(config, command.out, progress=progress)
     plugins = [word for path in command.plugin for word in ("--plugin", str(path))]
-    words = ["fovea", "evaluate", "--model", str(command.out.resolve()), *plugins]
+    words = ["fovea", *recipe_for(config).next_command(config)]
+    words += ["--model", str(command.out.resolve()), *plugins]
     print(f"The model is trained. Next: {shlex.join(words)}")
 
 
@@ -68,6 +71,10 @@ def _carry_out(parsed: Parsed) -> None:
         from fovea_jax.cli.search import run_search
 
         return run_search(command)
+    if isinstance(command, Compare):
+        from fovea_jax.cli.compare import run_compare
+
+        return run_compare(command)
     from fovea_jax.cli import experiments
 
     match command:

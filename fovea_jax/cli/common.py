@@ -5,7 +5,7 @@ from typing import Any
 
 import jax
 
-from fovea_jax.cli.arguments import Evaluate, Psychophysics, Search
+from fovea_jax.cli.arguments import Evaluate, Psychophysics, RecordedFixations, Search
 from fovea_jax.config import config_to_dict, override
 from fovea_jax.data.load import Data
 from fovea_jax.errors import FoveaError
@@ -52,6 +52,12 @@ def chosen_stimuli(command: Evaluate | Psychophysics, model: Model, data: Data) 
     if command.task is None:
         return data
     return jax.device_put(stimulus_named(command.task)(model.relabelled(data)))
+
+
+def table_layout(command: RecordedFixations) -> dict[str, Any]:
+    """The flags that are arguments of `read_scanpaths`."""
+    names = "image", "columns", "origin", "fractions", "screen", "shown", "picture_box"
+    return {name: getattr(command, name) or None for name in names}
 
 
 def job_identity(command: Any, model: Model, source: Any = None) -> dict[str, Any]:

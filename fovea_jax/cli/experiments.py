@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from fovea_jax.cli.arguments import Figures, Psychophysics, Replay, Sweep
-from fovea_jax.cli.common import chosen_stimuli, job_identity, with_test_settings
+from fovea_jax.cli.common import chosen_stimuli, job_identity, table_layout, with_test_settings
 from fovea_jax.cli.console import print_table, progress_bars
 from fovea_jax.cli.parsing import Parsed, configured, varied
 from fovea_jax.data.datasets import load_dataset
@@ -170,17 +170,8 @@ def run_psychophysics(command: Psychophysics) -> None:
 
 def run_replay(command: Replay) -> None:
     """Replay, and write the fixations and the fit."""
-    scanpaths = read_scanpaths(
-        command.scanpaths,
-        pictures=command.pictures,
-        image=command.image,
-        columns=command.columns,
-        origin=command.origin,
-        fractions=command.fractions or None,
-        screen=command.screen,
-        shown=command.shown,
-        picture_box=command.picture_box,
-    )
+    layout = table_layout(command)
+    scanpaths = read_scanpaths(command.scanpaths, pictures=command.pictures, **layout)
     inputs = [command.scanpaths, *picture_files(scanpaths, command.pictures)]
     with (
         open_outputs(command.out, "replay", ["replayed.csv", "fit.csv"], inputs=inputs) as outputs,

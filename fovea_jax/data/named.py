@@ -1,5 +1,6 @@
 """The pictures that scanpaths name, in a folder or a dictionary."""
 
+import itertools
 import os
 from collections.abc import Mapping
 from os import PathLike
@@ -15,6 +16,7 @@ from fovea_jax.errors import FoveaError
 from fovea_jax.image import as_image
 
 Pictures = Mapping[str, Any] | str | PathLike[str]
+PICTURE_FOLDERS = ("images", "pictures")
 
 
 def find_file(folder: Path, name: str) -> Path | None:
@@ -48,8 +50,8 @@ class NamedPictures:
             return None
         for file, frame in ((name, 0), split_name(name)):
             # COCO-Search18 keeps a folder for each task.
-            for folder in (Path(self.pictures, task), Path(self.pictures)):
-                if path := find_file(folder, file):
+            for inner, own in itertools.product(("", *PICTURE_FOLDERS), (task, "")):
+                if path := find_file(Path(self.pictures, inner, own), file):
                     return path, frame
         raise FoveaError(
             f"There is no picture {name[:100]!r} in {Path(self.pictures).resolve()}. "

@@ -9,6 +9,7 @@ picture. A fixation's `bits` are log2 of that density over the uniform one, `1 /
 """
 
 import logging
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,20 +17,18 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, Int, PRNGKeyArray
+from jaxtyping import Array, Float, Int
 from scipy import optimize
 
 from fovea_jax.data.named import NamedPictures, Pictures
 from fovea_jax.data.scanpaths import Scanpath, check_positions
 from fovea_jax.data.screen import on_picture
 from fovea_jax.errors import FoveaError
-from fovea_jax.evaluation.pictures import padded
 from fovea_jax.evaluation.statistics import Row, Table
-from fovea_jax.image import with_channels
-from fovea_jax.loop import Carry, advance, begin
 from fovea_jax.models.model import Model
+from fovea_jax.people.following import lead, paths_at_once, prepare
+from fovea_jax.people.scores import gaze_map_of
 from fovea_jax.progress import Progress, silent
-from fovea_jax.sensors.base import Glimpse
 from fovea_jax.task import NO_CUE, Decision, Map, Task
 
 TEMPERATURES = 10 ** np.linspace(-1, 2, 31)
@@ -70,50 +69,39 @@ def _relative_densities(
     return weights @ along_each_axis.prod(-1).T
 
 
-@jax.jit
-def _start(key: PRNGKeyArray, model: Model, image: Array, size: Array, cue: int) -> tuple:
-    task = Task.of(image, size=size, cue=cue)
-    with jax.default_matmul_precision(model.config.precision):
-        return model.sensor.prepare(image, size), begin(key, model.agent, task)
+def _score_look(
+    decision: Decision, landing: Float[Array, "2"], size: Int[Array, "2"], grid: _Grid
+) -> tuple[Array, Array]:
+    return decision.probabilities, _relative_densities(gaze_map_of(decision), landing, size, grid)
 
 
-@jax.jit
-def _fixate(
-    model: Model, scene: Any, carry: Carry, landing: Array, size: Array, grid: _Grid
-) -> tuple[Carry, tuple[Array, Array]]:
-    """Take one look, score the person's next fixation, and move the eye there."""
-
-    def keep(glimpse: Glimpse, decision: Decision) -> tuple[Array, Array]:
-        if not decision.maps or "gaze" not in decision.maps:
-            raise FoveaError("This agent's gaze policy has no map to score fixations under.")
-        densities = _relative_densities(decision.maps["gaze"], landing, size, grid)
-        return decision.probabilities, densities
-
-    with jax.default_matmul_precision(model.config.precision):
-        carry, kept = advance(model.sensor, model.agent, scene, carry, looks=1, keep=keep)
-    return carry._replace(gaze=landing), jax.tree.map(lambda leaf: leaf[0], kept)
-
-
-def _follow(
-    key: PRNGKeyArray, model: Model, path: Scanpath, picture: np.ndarray, grid: _Grid
+def _rows(
+    model: Model, path: Scanpath, task: Task, probabilities: np.ndarray, densities: np.ndarray
 ) -> Iterator[tuple[Row, np.ndarray | None]]:
     """A row for each fixation, and its densities if it is scored."""
-    (image,), (size,) = padded([with_channels(picture, model.channels)], 1)
-    cue = model.class_number(path.task) if model.abilities.cues else None
-    inside = on_picture(path.gazes, size)
-    gazes = np.clip(path.gazes, 0, size - 1).astype(np.float32)
-    scene, carry = _start(key, model, image, size, NO_CUE if cue is None else cue)
-    carry, kept = carry._replace(gaze=jnp.asarray(gazes[0])), []
-    # The last look has no next fixation. It is given the first, and that score is never used.
-    for landing in np.roll(gazes, -1, 0):
-        carry, look = _fixate(model, scene, carry, landing, size, grid)
-        kept.append(look)
-    probabilities, densities_of_next = zip(*jax.device_get(kept), strict=True)
+    inside, is_cued = on_picture(path.gazes, np.asarray(task.size)), int(task.cue) != NO_CUE
     for number, (x, y) in enumerate(path.gazes.tolist()):
         row = {"fixation": number, "x": x, "y": y, "on_screen": bool(inside[number])}
-        row |= {"cued": cue is not None, "answer": model.classes[probabilities[number].argmax()]}
+        row |= {"cued": is_cued, "answer": model.classes[probabilities[number].argmax()]}
         row |= {"confidence": float(probabilities[number].max()), "bits": None}
-        yield row, densities_of_next[number - 1] if number > 0 and inside[number] else None
+        yield row, densities[number - 1] if number > 0 and inside[number] else None
+
+
+def _follow_all(
+    model: Model, scanpaths: list[Scanpath], named: NamedPictures, grid: _Grid, seed: int
+) -> Iterator[tuple[int, Iterator]]:
+    """Each scanpath's number and its `_rows`, one picture after another."""
+    on_each = defaultdict(list)
+    for trial, path in enumerate(scanpaths):
+        on_each[path.image, path.task].append(trial)
+    at_once = paths_at_once(max(map(len, on_each.values())))
+    how = {"seed": seed, "score": _score_look, "settings": grid, "at_once": at_once}
+    for (image, sought), trials in on_each.items():
+        prepared = prepare(model, named.read(image, sought), sought)
+        # The last fixation is looked at too, for the agent's answer. What follows is not scored.
+        paths = [np.pad(scanpaths[trial].gazes, [(0, 1), (0, 0)], "edge") for trial in trials]
+        for number, kept in lead(model, prepared, paths, trials=trials, **how):
+            yield trials[number], _rows(model, scanpaths[trials[number]], prepared.task, *kept)
 
 
 def _bits(densities: Float[np.ndarray, " fixations"], lapse: float) -> np.ndarray:
@@ -197,16 +185,15 @@ def replay(
         SPREADS if spread is None else np.array([spread], float),
     )
     table, scored_rows, densities = [], [], []
-    for trial, path in enumerate(scanpaths):
-        about = {"image": path.image, "subject": path.subject, "trial": trial}
-        key = jax.random.fold_in(jax.random.key(seed), trial)
-        for row, density in _follow(key, model, path, named.read(path.image, path.task), grid):
-            table.append(about | row)
+    for done, (trial, rows) in enumerate(_follow_all(model, scanpaths, named, grid, seed), 1):
+        about = {"image": scanpaths[trial].image, "subject": scanpaths[trial].subject}
+        for row, density in rows:
+            table.append(about | {"trial": trial} | row)
             if density is not None:
                 scored_rows.append(table[-1])
                 densities.append(density)
-        progress("replay", trial + 1, len(scanpaths), "")
+        progress("replay", done, len(scanpaths), "")
     fit, scores = _fit(np.stack(densities, -1), grid, lapse)
     for row, score in zip(scored_rows, scores.tolist(), strict=True):
         row["bits"] = score
-    return Replay(table, fit)
+    return Replay(sorted(table, key=lambda row: row["trial"]), fit)

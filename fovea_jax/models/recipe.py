@@ -43,6 +43,8 @@ class Recipe(ABC, Generic[Config]):
     """1 if the agent can also answer "no target"."""
     needs_examples: ClassVar[bool] = False
     """Whether a model can search only after `with_examples`."""
+    takes_examples: ClassVar[bool] = False
+    """Whether it has a `with_examples`, needed or not."""
     shaping_settings: ClassVar[tuple[str, ...]] = ()
     """How the names begin of the settings that must agree with those of `start_from`'s model."""
     untrained_settings: ClassVar[tuple[str, ...]] = ()
@@ -96,6 +98,10 @@ class Recipe(ABC, Generic[Config]):
         None leaves it to the evaluation of searches, by contrast and eccentricity.
         """
         return None
+
+    def next_command(self, config: Config) -> list[str]:
+        """The words after `fovea` that `fovea train` suggests for trying the model."""
+        return ["evaluate"]
 
     def plates(self, data: Any, *, trials: int, progress: Any) -> Iterable[Any]:
         """What the kind adds to `fovea figures`."""

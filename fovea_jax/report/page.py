@@ -76,6 +76,17 @@ def write_page(
         _viewed(model, record_trial(model, source, index=i, saccades=VIEWER_SACCADES, seed=0))
         for i in range(VIEWER_TRIALS)
     ]
+    _write(out, plates, trials=trials, model=name, note=note)
+
+
+def write_scores_page(
+    out: Path, plates: Sequence[Plate], scores: Table, columns: Sequence[str]
+) -> None:
+    """The same page, with a table of models against people in place of the viewer."""
+    _write(out, plates, scores=scores, columns=columns)
+
+
+def _write(out: Path, plates: Sequence[Plate], **content: Any) -> None:
     kinds = {"png": "image/png", "csv": "text/csv"}
     figures = [
         {"name": plate.name, "caption": plate.caption}
@@ -85,5 +96,5 @@ def write_page(
     text = (files("fovea_jax") / "assets/page.html").read_text(encoding="utf-8")
     page = jinja2.Template(text, autoescape=True)
     with replacing(out / "index.html") as scratch:
-        html = page.render(figures=figures, trials=trials, model=name, note=note)
+        html = page.render(figures=figures, **content)
         scratch.write_text(html, encoding="utf-8", errors="backslashreplace")

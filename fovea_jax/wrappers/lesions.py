@@ -70,6 +70,13 @@ def intact(sensor: Any) -> Any:
     return intact(sensor.sensor) if isinstance(sensor, Lesioned) else sensor
 
 
+def change_intact(sensor: Any, change: Callable[[Any], Any]) -> Any:
+    """The same lesions, around `change(intact(sensor))`."""
+    if isinstance(sensor, Lesioned):
+        return sensor.replace(sensor=change_intact(sensor.sensor, change))
+    return change(sensor)
+
+
 def _within(x: Array, y: Array, radius: Array) -> Array:
     return x**2 + y**2 < radius**2
 

@@ -34,14 +34,9 @@ class Calibration:
 
 
 @settings
-class PhotoConfig(ModelConfig):
-    """The photo agent. Training teaches its Where from a folder of unlabelled photographs."""
+class PretrainedConfig(ModelConfig):
+    """The settings of a kind that sees through a frozen DINOv2 and a frozen ResNet."""
 
-    agent: ClassVar[str] = "photo"
-    data: str = ""
-    """A folder of photographs. They need no labels."""
-    start_from: str = "photo"
-    """A photo model whose Where to adapt. With '', it is taught from nothing."""
     precision: Precision = "bfloat16"
     """Of What's matrix products, on any processor; and of all the others on a GPU or TPU."""
     what: str = "facebook/dinov2-small"
@@ -52,6 +47,17 @@ class PhotoConfig(ModelConfig):
     """That of What's tokens."""
     backbone_widths: tuple[Width, Width, Width] = (128, 256, 512)
     """Those of the ResNet's last three stages."""
+
+
+@settings
+class PhotoConfig(PretrainedConfig):
+    """The photo agent. Training teaches its Where from a folder of unlabelled photographs."""
+
+    agent: ClassVar[str] = "photo"
+    data: str = ""
+    """A folder of photographs. They need no labels."""
+    start_from: str = "photo"
+    """A photo model whose Where to adapt. With '', it is taught from nothing."""
     where_width: Width = 384
     windows: Annotated[int, Field(ge=1, le=100_000)] = 3000
     """How many squares of the photographs What reads. Each takes about 1 MB of memory."""

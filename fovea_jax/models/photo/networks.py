@@ -3,7 +3,7 @@
 import functools
 
 from fovea_jax.errors import FoveaError
-from fovea_jax.models.photo.config import PhotoConfig
+from fovea_jax.models.photo.config import PretrainedConfig
 from fovea_jax.pretrained.dinov2 import DINOv2
 from fovea_jax.pretrained.load import load_pretrained
 from fovea_jax.pretrained.resnet import ResNet
@@ -11,7 +11,7 @@ from fovea_jax.pretrained.resnet import ResNet
 _load = functools.lru_cache(maxsize=2)(load_pretrained)
 
 
-def frozen_networks(config: PhotoConfig) -> tuple[DINOv2, ResNet]:
+def frozen_networks(config: PretrainedConfig) -> tuple[DINOv2, ResNet]:
     """What, and Where's backbone. The first use downloads them."""
     what = _load(config.what, bfloat16=config.precision == "bfloat16")
     backbone = _load(config.backbone)

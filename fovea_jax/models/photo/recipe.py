@@ -24,17 +24,11 @@ from fovea_jax.models.photo.networks import frozen_networks
 from fovea_jax.models.photo.what import PhotoWhat
 from fovea_jax.models.photo.where import TokenHead
 from fovea_jax.models.recipe import Recipe, Spec, Weights
+from fovea_jax.wrappers.lesions import change_intact, intact
 
 if TYPE_CHECKING:
     from fovea_jax.models.model import Model
     from fovea_jax.training.trainer import Trainer
-
-
-def _change_eye(sensor: Any, steering: Steering) -> Any:
-    """The same lesions, around an eye with that steering."""
-    if isinstance(sensor, PhotoEye):
-        return sensor.replace(steering=steering)
-    return sensor.replace(sensor=_change_eye(sensor.sensor, steering))
 
 
 def _change_memory(remembering: Any, **changes: Any) -> Any:
@@ -47,7 +41,7 @@ class PhotoRecipe(Recipe[PhotoConfig]):
     """Its weights are Where's `head`, and the `means` on which features are centred."""
 
     fewest_classes = 1
-    needs_examples = True
+    needs_examples = takes_examples = True
     shaping_settings = ("token_width", "backbone_widths", "where_width")
     untrained_settings = ("confidence", "most_looks", "fovea", "calibration.")
     parts = (agent, Calibration, eye, memory)
@@ -80,15 +74,15 @@ class PhotoRecipe(Recipe[PhotoConfig]):
 
         return teach_where(trainer, weights)
 
+    def next_command(self, config: PhotoConfig) -> list[str]:
+        return ["search", config.data, "--example", "EXAMPLE.jpg"]
+
     def with_examples(self, model: "Model", examples: Any, *, bits: int | None) -> "Model":
         config: PhotoConfig = model.spec.config
         cutouts = list(read_examples(examples, bits=bits))  # Checked before any download.
         if not cutouts:
             raise FoveaError(eye.NO_EXAMPLES)
-        sensor = model.sensor
-        while not isinstance(sensor, PhotoEye):
-            sensor = sensor.sensor
-        (network, backbone), means = frozen_networks(config), sensor.means
+        (network, backbone), means = frozen_networks(config), intact(model.sensor).means
         labels, encoded = cues.encode_cues(cutouts, network, backbone, means)
         encoded = jax.device_put(encoded)
         what = PhotoWhat(network, means.token, encoded.directions)
@@ -97,11 +91,10 @@ class PhotoRecipe(Recipe[PhotoConfig]):
             remembering = _change_memory(searcher.memory, examples=encoded.examples)
             return searcher.replace(what=what, memory=remembering)
 
+        steering = Steering(backbone, encoded.directions, encoded.templates)
         return dataclasses.replace(
             model,
-            sensor=_change_eye(
-                model.sensor, Steering(backbone, encoded.directions, encoded.templates)
-            ),
+            sensor=change_intact(model.sensor, lambda inner: inner.replace(steering=steering)),
             agent=change_innermost(model.agent, told),
             classes=labels,
         )

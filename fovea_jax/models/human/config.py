@@ -1,0 +1,79 @@
+"""The settings of a human model."""
+
+from dataclasses import field
+from typing import Annotated, Any, ClassVar, Literal
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat
+
+from fovea_jax.config import StageConfig, Width, settings
+from fovea_jax.models.photo.config import PretrainedConfig
+
+Term = Literal["target", "objects", "saccade", "place", "memory"]
+HOW_TO_READ = (
+    *("pictures", "targets", "bits", "image", "columns"),
+    *("origin", "fractions", "screen", "shown", "picture_box"),
+)
+
+
+def _stage() -> StageConfig:
+    return StageConfig(steps=1000, batch=8, optimiser="adam", learning_rate=0.02, weight_decay=0)
+
+
+@settings
+class HumanConfig(PretrainedConfig):
+    """The human agent. Training fits it to recorded fixations, by maximum likelihood."""
+
+    agent: ClassVar[str] = "human"
+    data: str = ""
+    """The recordings: a folder or a file, as `fovea compare` takes them."""
+    start_from: str = "human"
+    """A human model to go on from. With '', it is fitted from nothing."""
+    photo: str = "photo"
+    """The photo model whose mean features a fit from nothing takes."""
+    pixels_per_degree: Annotated[float, Field(ge=0, le=10_000)] = 0
+    """Of the pictures as people saw them. 0 takes each picture's longer side for 32 degrees."""
+    without: tuple[Term, ...] = ()
+    """The terms to leave out. Without target and objects, the model is blind to the picture."""
+    folds: Annotated[int, Field(ge=1)] = 5
+    """One in this many pictures is held out, and scored at the end. 1 fits them all."""
+    fold: NonNegativeInt = 0
+    """Which of those folds is held out, counting from 0."""
+    viewing: StageConfig = field(default_factory=_stage)
+    """On the scenes that have no target's picture. An example is twelve fixations of one scene."""
+    search: StageConfig = field(default_factory=_stage)
+    """On those that have one."""
+    search_from_viewing: bool = False
+    """Begin the search's terms as copies of free viewing's, rather than as start_from's own."""
+    viewing_ridge: NonNegativeFloat = 0.003
+    search_ridge: NonNegativeFloat = 0.3
+    """The bits that it costs to move the object maps' weights a squared distance of 1."""
+    object_maps: Width = 6
+    hidden: Width = 16
+    """The units in each term's network."""
+    temperature: PositiveFloat = 1.0
+    """Of the map. Below 1, fixations keep closer to its peaks."""
+    pictures: str = ""
+    """This and the settings below say how to read the recordings, as in `fovea compare`."""
+    targets: str = ""
+    bits: NonNegativeInt = 0
+    image: str = ""
+    columns: tuple[str, ...] = ()
+    origin: Literal["", "top-left", "bottom-left", "centre", "centre-up"] = ""
+    fractions: bool = False
+    screen: tuple[float, ...] = ()
+    shown: Literal["", "fitted", "unscaled", "stretched"] = ""
+    picture_box: tuple[float, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.fold >= self.folds:
+            raise ValueError("fold counts from 0, so it must be less than folds")
+
+    @property
+    def held_out(self) -> tuple[int, int] | None:
+        """The arguments of `Recordings.split`, if any scenes are held out."""
+        return (self.folds, self.fold) if self.folds > 1 else None
+
+    @property
+    def how_to_read(self) -> dict[str, Any]:
+        """The arguments of `read_recordings` that are set."""
+        return {name: getattr(self, name) for name in HOW_TO_READ if getattr(self, name)}

@@ -1,0 +1,1 @@
+"""Scoring agents against people's recorded eye movements, and fitting them to those."""
