@@ -30,6 +30,14 @@ def pixel_grid(width: int, height: int) -> Float[np.ndarray, "height width 2"]:
     return np.stack(np.meshgrid(np.arange(width), np.arange(height)), -1).astype(np.float32)
 
 
+def triangular_lattice(radius: float) -> Float[np.ndarray, "places 2"]:
+    """The points within `radius` of the origin, on a lattice whose neighbours lie 1 apart."""
+    reach = int(2 * radius) + 1
+    along, up = (pixel_grid(2 * reach + 1, 2 * reach + 1).reshape(-1, 2) - reach).T
+    points = np.stack([along + up / 2, up * 0.75**0.5], 1)
+    return points[np.hypot(*points.T) <= radius]
+
+
 def polar_grid(
     radius: Float[np.ndarray, "..."], azimuth: Float[np.ndarray, "..."]
 ) -> Float[np.ndarray, "... 2"]:

@@ -79,10 +79,13 @@ def uses_zoom(sensor: Any, task: Task) -> bool:
 
 
 def _take_look(sensor: Any, scene: Any, carry: Carry) -> Glimpse:
+    look = sensor.look
+    if getattr(sensor, "noisy", False):  # The agent's keys count up from 0, and these down from -1.
+        look = partial(look, key=jax.random.fold_in(carry.key, ~carry.looks))
     if not uses_zoom(sensor, carry.task):
-        return sensor.look(scene, carry.gaze)
+        return look(scene, carry.gaze)
     zoom = jnp.where(carry.zoom == UNASKED, carry.task.first_zoom(sensor.fovea), carry.zoom)
-    return sensor.look(scene, carry.gaze, zoom)
+    return look(scene, carry.gaze, zoom)
 
 
 def advance(

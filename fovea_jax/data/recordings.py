@@ -89,7 +89,7 @@ def _grouped(trials: Sequence[RecordedTrial], pictures: NamedPictures) -> list[R
     """Scenes, without the fixations that are off their pictures."""
     sizes = [pictures.size(trial.scanpath.image, trial.scanpath.task) for trial in trials]
     if trials and (off := check_positions([trial.scanpath for trial in trials], sizes)):
-        logger.warning("%d fixation(trial) off their picture are left out.", off)
+        logger.warning("%d fixation(s) off their picture are left out.", off)
     scenes = defaultdict(list)
     for trial, size in zip(trials, sizes, strict=True):
         path = trial.scanpath
@@ -105,7 +105,7 @@ def _read_visions(folder: Path, bits: int | None) -> Recordings:
     images, targets, people = visions.folders_of(folder)
     pictures, files = NamedPictures(images, bits), sorted(people.glob("[!.]*.json"))
     if not files:
-        raise FoveaError(f"There are no people'trial scanpaths in {people}.")
+        raise FoveaError(f"There are no people's scanpaths in {people}.")
     settings = visions.read_settings(folder / visions.PROPERTIES, pictures)
     trials = [trial for file in files for trial in visions.read_trials(file, pictures, settings)]
     scenes = []

@@ -84,7 +84,8 @@ def _traces(shared: tuple, trials: Trials, *, saccades: int, keep: Keep) -> tupl
 
 def _outcomes(shared: tuple, trials: Trials, *, saccades: int | None, lanes: int) -> Outcome:
     if saccades is None:
-        return until_stop(shared[1], partial(_set_up, shared), trials, lanes=lanes)
+        set_up, most = partial(_set_up, shared), shared[3].most_saccades
+        return until_stop(shared[1], set_up, trials, lanes=lanes, most_saccades=most)
     shown, (answers, reports) = _traces(shared, trials, saccades=saccades, keep=keep_answer)
     last = jax.tree.map(lambda leaf: leaf[:, -1], reports)
     counts = jnp.full(len(shown.labels), saccades, jnp.int32)
@@ -149,7 +150,7 @@ def _display_pixels(key: PRNGKeyArray, model: Model, source: Source) -> int:
             f"The model reads images shaped (height, width, {model.channels}), but the source "
             f"draws {shape}. Convert them with as_image(image, channels={model.channels})."
         )
-    return shape[0] * shape[1]
+    return getattr(source, "pixels_read", shape[0] * shape[1])
 
 
 def _batches(
@@ -183,6 +184,7 @@ def run_trials(
     *,
     trials: int,
     saccades: int | None = None,
+    most_saccades: int | None = None,
     cue: int = NO_CUE,
     many: bool = False,
     target_size: TargetSize = "known",
@@ -192,15 +194,17 @@ def run_trials(
 ) -> Iterator[Outcome]:
     """Search fresh displays, and yield NumPy outcomes batch by batch, in bounded memory.
 
-    Without `saccades`, the agent stops by itself. With `in_order`, trial i shows item i. The
-    trials are numbered from `first`, and each one's randomness depends on its number and `key`.
+    Without `saccades`, the agent stops by itself, or at `most_saccades`, which by default grows
+    with the scene. With `in_order`, trial i shows item i. The trials are numbered from `first`,
+    and each one's randomness depends on its number and `key`.
     An agent that zooms is by default told the size of `ClutterDisplays`' targets. With
     `target_size=None` it must find that out.
     """
     if not isinstance(np.asarray(cue).item(), int) or not NO_CUE <= cue < len(model.classes):
         raise FoveaError(f"A cue is a class's number, 0 to {len(model.classes) - 1}, not {cue!r}.")
     model.require(cues=cue != NO_CUE, many=many)
-    request = Request(cue, many, size_to_tell(model, target_size, source))
+    check_saccades(most_saccades)
+    request = Request(cue, many, size_to_tell(model, target_size, source), most_saccades)
     shared, numbers = (key, model, source, request), _trial_numbers(first, trials)
     return starmap(finished, _batches(run_batch, shared, numbers, saccades, batch, in_order))
 

@@ -17,6 +17,8 @@ class Request(struct.PyTreeNode):
     cue: Int[ArrayLike, ""] = NO_CUE
     many: Bool[ArrayLike, ""] = False
     target_size: tuple[float, float] | None = struct.field(pytree_node=False, default=None)
+    most_saccades: int | None = struct.field(pytree_node=False, default=None)
+    """For a search that stops by itself. By default it grows with the scene."""
 
 
 class Trials(NamedTuple):

@@ -63,11 +63,11 @@ def distinct_trials(source: Source, trials: int) -> tuple[int, bool]:
     return trials, False
 
 
-def target_side(model: Model, source: Source) -> int:
+def target_side(model: Model, source: Source) -> float:
     """The side of the source's targets in pixels, or else of those that the model learned."""
     if isinstance(source, ClutterDisplays | PlacedPictures):
         return source.data.images.shape[1]
-    return model.config.target_side
+    return getattr(source, "target_side", model.config.target_side)
 
 
 def size_to_tell(

@@ -48,7 +48,9 @@ def _written(array: Array, rows: Any, values: Array) -> Array:
     return array.at[rows].set(values, mode="drop", unique_indices=True)
 
 
-def until_stop(model: Model, set_up: Callable, trials: Trials, *, lanes: int) -> Outcome:
+def until_stop(
+    model: Model, set_up: Callable, trials: Trials, *, lanes: int, most_saccades: int | None = None
+) -> Outcome:
     """Give each look to `lanes` unfinished searches."""
     count = len(trials.indices)
 
@@ -58,7 +60,7 @@ def until_stop(model: Model, set_up: Callable, trials: Trials, *, lanes: int) ->
         return scene, begin(key, model.agent, task), task, display.labels, display.positions
 
     scenes, carries, tasks, *truth = jax.lax.map(start, trials, batch_size=lanes)
-    budgets = _budget(model, tasks, tasks.size.T, jnp)
+    budgets = most_saccades or _budget(model, tasks, tasks.size.T, jnp)
 
     def take(tree: Any, rows: Any) -> Any:
         return jax.tree.map(lambda leaf: leaf[rows], tree) if count > 1 else tree
@@ -90,7 +92,8 @@ def until_stop(model: Model, set_up: Callable, trials: Trials, *, lanes: int) ->
 
     _, shapes = jax.eval_shape(one_look, carries, jnp.arange(count))
     rows = 0 if shapes.reports is None else shapes.reports.labels.shape[-1]
-    most = max(int(_budget(model, tasks, tasks.canvas, np)), SACCADES_PER_REPORT * rows)
+    most = most_saccades or int(_budget(model, tasks, tasks.canvas, np))
+    most = max(most, SACCADES_PER_REPORT * rows)
     paths = jnp.zeros((count, most + 1, 2)), jnp.ones((count, most + 1))
     first = _Queue(carries, jax.tree.map(jnp.zeros_like, shapes), *paths)
     carries, kept, scanpaths, zooms = jax.lax.while_loop(lambda q: waiting(q).any(), serve, first)

@@ -1,12 +1,13 @@
 """An experiment recorded trial by trial and saccade by saccade, as one on people would be."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
+from jaxtyping import PRNGKeyArray
 
 from fovea_jax.config import DisplayConfig
 from fovea_jax.data.scanpaths import Scanpath
@@ -54,11 +55,14 @@ def experiment_cells(
 
 
 def _describe_trials(
-    outcome: Outcome, model: Model, *, forced: bool, side: int, scale: float
+    outcome: Outcome, model: Model, *, forced: bool, side: float, scale: float
 ) -> list[dict[str, Any]]:
     """For each trial: its `row` of the table, its `gazes`, and its first target's `position`."""
     right, _, confidence, shown = judge(outcome, -1 if forced else None)
     answers, trials = outcome.answers, np.arange(len(right))
+    if outcome.reports is not None and getattr(model.sensor, "noisy", False):
+        # Its one class is certain. What it doubts is the place.
+        confidence = outcome.reports.confidences[:, 0]
     found = forced | (answers.presence[:, -1] > 0.5)
     first_target = (outcome.true_labels >= 0).argmax(1)
     labels = outcome.true_labels[trials, first_target]
@@ -92,7 +96,7 @@ def _saccade_rows(gazes: np.ndarray, target: Sequence[float] | None, scale: floa
         }
 
 
-def _add_trial(recording: Recording, about: Row, trial: Row, *, side: int, scale: float) -> None:
+def _add_trial(recording: Recording, about: Row, trial: Row, *, side: float, scale: float) -> None:
     number, row, target = len(recording.trials), trial["row"], trial["position"]
     about, gazes = {"trial": number} | about, np.array(trial["gazes"], np.float32)
     recording.trials.append(about | row)
@@ -102,6 +106,40 @@ def _add_trial(recording: Recording, about: Row, trial: Row, *, side: int, scale
     recording.scanpaths.append(
         Scanpath(f"trial{number}", gazes, present=present, box=box, correct=correct)
     )
+
+
+def record_cell(
+    recording: Recording,
+    key: PRNGKeyArray,
+    model: Model,
+    source: Source,
+    about: Row,
+    *,
+    trials: int,
+    saccades: int | None,
+    scale: float,
+    journal: Journal,
+    most_saccades: int | None = None,
+    tell: Callable[[int], None] | None = None,
+) -> Table:
+    """Add one cell's trials to a recording, each with the columns `about`, and return their rows.
+
+    `tell` is told the recording's length after each batch.
+    """
+    saccades = model.abilities.saccades if saccades is None else saccades
+    (trials, in_order), side = distinct_trials(source, trials), target_side(model, source)
+    describe = partial(
+        _describe_trials, model=model, forced=saccades is not None, side=side, scale=scale
+    )
+    options = {"saccades": saccades, "in_order": in_order, "most_saccades": most_saccades}
+    batches = summarise_trials(describe, journal, key, model, source, trials=trials, **options)
+    for size, batch in batches:
+        for trial in batch:
+            _add_trial(recording, about, trial, side=side, scale=scale)
+        journal.show(recording.trials[-size:])
+        if tell:
+            tell(len(recording.trials))
+    return recording.trials[-trials:]
 
 
 def record_trials(
@@ -130,21 +168,16 @@ def record_trials(
     if empty and not any(cell.is_empty for cell in cells):
         raise FoveaError("For empty displays, the source needs a field `absent`.")
     cells = [cell for cell in cells if empty or not cell.is_empty]
-    saccades = model.abilities.saccades if saccades is None else saccades
-    (trials, in_order), side = distinct_trials(source, trials), target_side(model, source)
-    describe = partial(
-        _describe_trials, model=model, forced=saccades is not None, side=side, scale=scale
-    )
-    options = {"trials": trials, "saccades": saccades, "in_order": in_order}
-    recording = Recording([], [], [])
+    recording, total = Recording([], [], []), distinct_trials(source, trials)[0] * len(cells)
+    options = {"trials": trials, "saccades": saccades, "scale": scale, "journal": journal}
+
+    def tell(done: int) -> None:
+        progress("trials", done, total, "")
+
     for cell in cells:
         key = jax.random.fold_in(jax.random.key(seed), cell.stream)
         about = {"contrast": cell.contrast, "unit": unit, "eccentricity": cell.eccentricity}
         if cell.is_empty:
             about |= {"contrast": 0.0, "eccentricity": None}
-        for size, batch in summarise_trials(describe, journal, key, model, cell.source, **options):
-            for trial in batch:
-                _add_trial(recording, about, trial, side=side, scale=scale)
-            journal.show(recording.trials[-size:])
-            progress("trials", len(recording.trials), trials * len(cells), "")
+        record_cell(recording, key, model, cell.source, about, tell=tell, **options)
     return recording

@@ -80,6 +80,14 @@ class Recipe(ABC, Generic[Config]):
             return whole_scenes(data)
         return ClutterDisplays(data, getattr(config, "display", DisplayConfig()))
 
+    def own_task(self, config: Config) -> str | None:
+        """The task on which a model is tested, if it has one in place of data."""
+        return None
+
+    def weightless_spec(self, config: Config) -> Spec[Config] | None:
+        """For a kind with nothing to train. `load_model` then opens its presets by name."""
+        return None
+
     def borrowed(self, spec: Spec[Config]) -> list["Model"]:
         """The models that training reads, besides `start_from`. A run records their checksum."""
         return []

@@ -16,6 +16,8 @@ class Glimpse(NamedTuple):
     """The wide, coarse view."""
     zoom: Float[Array, ""] | None = None
     """The scene's pixels for each of the fovea's, if the look was taken at a zoom."""
+    extras: Any = None
+    """The sensor's own arrays, for an agent that knows it."""
 
 
 class Sensor(Protocol):
@@ -23,6 +25,7 @@ class Sensor(Protocol):
 
     One that can zoom has a true attribute `zooms`, the side of its fovea as `fovea`, and a third
     argument to `look`. A look at zoom 2 is like a plain look at a picture of half the size.
+    A noisy one has a true attribute `noisy`, and its `look` is given a fresh `key`.
     """
 
     def prepare(

@@ -1,8 +1,11 @@
 """What every source of displays offers."""
 
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from jaxtyping import Array, Float, Int, PRNGKeyArray
+
+from fovea_jax.errors import FoveaError
+from fovea_jax.task import known_value
 
 NO_LABEL = -1
 
@@ -29,3 +32,15 @@ class Source(Protocol):
     def draw(self, key: PRNGKeyArray, item: Int[Array, ""] | None = None) -> Display:
         """Make one display. `item` picks its first target from the data; by default, at random."""
         ...
+
+
+def check_factor(
+    name: str, level: Any, least: Any, greatest: Any, *, whole: bool = False, fix: str = ""
+) -> None:
+    """Refuse a level that is out of range. One that is being traced cannot be checked."""
+    if (value := known_value(level)) is None:
+        return
+    is_number = value.dtype.kind in ("iu" if whole else "iuf")
+    if not (is_number and ((value >= least) & (value <= greatest)).all()):
+        wanted = f"a {'whole ' if whole else ''}number from {least:g} to {greatest:g}"
+        raise FoveaError(f"{name} must be {wanted}, not {level}. {fix}".strip())

@@ -1,6 +1,7 @@
 """The first paper's displays: targets in clutter or on photographs, in a disc or a rectangle."""
 
 from functools import partial
+from typing import ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -59,6 +60,9 @@ class ClutterDisplays(struct.PyTreeNode):
     """The deviation of a random affine change to each target. It also varies photographs."""
     at_borders: float = struct.field(pytree_node=False, default=0.0)
     """In a rectangle, the chance that each of a target's coordinates is moved to a border."""
+
+    lengths: ClassVar = ("width", "height", "offset_spread", "max_offset")
+    frequencies: ClassVar = ("frequency", "bandwidth")
 
     @property
     def disc(self) -> bool:

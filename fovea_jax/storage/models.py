@@ -12,6 +12,7 @@ from fovea_jax.config import config_to_dict
 from fovea_jax.errors import FoveaError
 from fovea_jax.models.model import Model, abstract_weights, assemble
 from fovea_jax.models.recipe import Spec
+from fovea_jax.models.registry import preset, presets, recipe_for
 from fovea_jax.storage.configs import config_from_dict
 from fovea_jax.storage.files import read_arrays, read_header, read_tree, reading, write_tree
 from fovea_jax.storage.parts import describe_parts, rebuild_parts
@@ -48,6 +49,16 @@ def save_model(model: Model, path: str | PathLike[str], *, half: bool = False) -
     write_tree(Path(path), jax.tree.map(_halved, arrays) if half else arrays, "model", header)
 
 
+def _weightless(name: str | PathLike[str]) -> Spec | None:
+    """That of a preset with nothing to train, unless a run or a file here has the same name."""
+    if not isinstance(name, str) or name.lower() not in presets():
+        return None
+    if Path(name).is_file() or Path(name, MODEL_FILE).is_file():
+        return None
+    config = preset(name)
+    return recipe_for(config).weightless_spec(config)
+
+
 def _find(name: str | PathLike[str]) -> Path:
     path = Path(name).expanduser()
     if isinstance(name, str) and name.lower() in shipped_models():
@@ -60,15 +71,18 @@ def _find(name: str | PathLike[str]) -> Path:
     if path.is_dir() and not (path / MODEL_FILE).is_file():
         raise FoveaError(f"{path} has no {MODEL_FILE}. If it is a run, finish its training first.")
     if not path.exists():
+        names = [*shipped_models(), *filter(_weightless, presets())]
         raise FoveaError(
             f"There is no model {str(name)!r}. Give a run folder, a .safetensors file, or one of: "
-            f"{', '.join(shipped_models())}."
+            f"{', '.join(names)}."
         )
     return path / MODEL_FILE if path.is_dir() else path
 
 
 def load_model(name: str | PathLike[str] = DEFAULT_MODEL) -> Model:
     """Load a shipped model by name, a run folder, or a `.safetensors` file."""
+    if spec := _weightless(name):
+        return assemble(spec, {})
     path = _find(name)
     header = read_header(path, "model")
     with reading(path):

@@ -1,7 +1,7 @@
 """Lesions: functions from sensor to sensor that blind part of the visual field.
 
 The blind part moves with the gaze, grows with the zoom, and shows the sensor's fill. The agent is
-not told of it.
+not told of it. A sensor with a method `blinded`, as a `NoisySensor` has, applies the lesion itself.
 """
 
 from collections.abc import Callable
@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 import jax.numpy as jnp
 from flax import struct
-from jaxtyping import Array, ArrayLike, Bool, Float, Int
+from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray
 
 from fovea_jax.errors import FoveaError
 from fovea_jax.geometry import pixel_grid
@@ -37,25 +37,41 @@ class Lesioned(Part):
         return getattr(self.sensor, "zooms", False)
 
     @property
+    def noisy(self) -> bool:
+        """Whether the inner sensor is."""
+        return getattr(self.sensor, "noisy", False)
+
+    def _blinded(self) -> Any:
+        """The intact sensor, with every lesion applied by its own method."""
+        inner: Any = self.sensor._blinded() if isinstance(self.sensor, Lesioned) else self.sensor
+        return inner.blinded(lambda x, y: self.blind(x, y, self.extent))
+
+    @property
     def fovea(self) -> int:
         """The side of the inner sensor's fovea."""
         return intact(self.sensor).fovea
 
     def prepare(
         self, image: Float[Array, "height width channels"], size: Int[Array, "2"] | None = None
-    ) -> tuple[Array, Array | None]:
+    ) -> Any:
         """Keep the image as it is."""
+        if hasattr(intact(self), "blinded"):
+            return intact(self).prepare(image, size)
         return image, size
 
     def look(
         self,
-        scene: tuple[Array, Array | None],
+        scene: Any,
         gaze: Float[Array, "2"],
         zoom: Float[Array, ""] | None = None,
+        key: PRNGKeyArray | None = None,
     ) -> Glimpse:
         """The inner sensor's glimpse of what is left."""
+        given = {name: value for name, value in (("zoom", zoom), ("key", key)) if value is not None}
+        if hasattr(intact(self), "blinded"):
+            return self._blinded().look(scene, gaze, **given)
         (image, size), sensor = scene, self.sensor
-        look: Any = sensor.look if zoom is None else partial(sensor.look, zoom=zoom)  # pyright: ignore[reportCallIssue]
+        look: Any = partial(sensor.look, **given)
         # A sensor may round the gaze. Under jit, nothing else of this look is computed.
         gaze = look(sensor.prepare(image, size), gaze).gaze
         offsets = pixel_grid(*image.shape[1::-1]) - gaze
