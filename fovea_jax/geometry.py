@@ -11,6 +11,8 @@ from jaxtyping import Array, ArrayLike, Float, Shaped
 from fovea_jax.config import LogPolarConfig, RetinaConfig
 from fovea_jax.errors import FoveaError
 
+ASSUMED_DEGREES = 32.0  # Along a picture's longer side, if the pixels in a degree are not given.
+
 
 def centre(size: Shaped[ArrayLike, "2"]) -> Float[Array, "2"]:
     """The first gaze: `(width // 2, height // 2)`."""

@@ -2,6 +2,7 @@ import jax
 import jax.numpy as jnp
 import pytest
 from flax import struct
+from tiny_networks import skip_if_offline
 
 import fovea_jax as fj
 from fovea_jax.storage.models import shipped_models
@@ -12,6 +13,8 @@ PATCHES = fj.LogPolarSensor()
 @pytest.mark.parametrize("name", shipped_models())
 @pytest.mark.slow
 def test_our_agents_keep_the_contract(name):
+    if name in ("photo", "human"):
+        skip_if_offline()
     model = fj.load_model(name)
     assert fj.check_agent(model.agent, model.sensor, channels=model.channels) is None
 

@@ -15,8 +15,8 @@ from fovea_jax.models.model import assemble
 from fovea_jax.models.registry import kind_named, presets
 
 KINDS = sorted({make_config().agent for make_config in presets().values()})
-# test_photo.py holds a kind that needs examples and pretrained networks to the same contract.
-KINDS = [kind for kind in KINDS if not kind_named(kind).make_recipe().needs_examples]
+# Their own tests hold to it the kinds that need pretrained networks, or that read no pictures.
+KINDS = [kind for kind in KINDS if kind not in ("photo", "human", "ideal")]
 SENSORS = {
     "retina": lambda: fj.build_retina(fj.RetinaConfig(rings=5, azimuths=8)),
     "uniform": lambda: fj.UniformSensor(28, "mean"),

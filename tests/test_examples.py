@@ -23,7 +23,7 @@ def run(monkeypatch):
 @pytest.mark.parametrize("path", sorted(FOLDER.glob("*.py")), ids=lambda path: path.name)
 def test_an_example_is_short_and_needs_only_public_names(path):
     text = path.read_text()
-    assert len(text.splitlines()) <= (120 if path.name == "own_agent.py" else 60)
+    assert len(text.splitlines()) <= {"own_agent.py": 120, "learned_gaze.py": 80}.get(path.name, 60)
     assert not re.search(r"fovea_jax\.|from fovea_jax|fj\._", text)
 
 
@@ -60,3 +60,9 @@ def test_many_seeds_train_at_once(run):
 @pytest.mark.slow
 def test_a_moving_target_is_followed(run):
     assert np.median(run("moving_target.py")["errors"]) < 4
+
+
+@pytest.mark.slow
+def test_a_gaze_policy_learned_from_reward_comes_near_to_elm(run):
+    fixations = run("learned_gaze.py", "150")["fixations"]
+    assert fixations["learned"] < 1.25 * fixations["elm"] < fixations["untrained"]

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import fovea_jax as fj
 from fovea_jax.models.registry import presets
-from fovea_jax.storage.configs import config_to_toml
+from fovea_jax.storage.configs import config_from_dict, config_to_toml
 from fovea_jax.storage.files import read_header, read_tree, replacing, write_tree
 from fovea_jax.storage.models import SHIPPED, shipped_models
 
@@ -78,7 +78,8 @@ def test_a_changed_confidence_is_saved(belief, tmp_path):
 
 @pytest.mark.parametrize("name", shipped_models())
 def test_shipped_weights_are_float16_and_come_from_their_preset(name):
-    assert fj.load_model(name).config == fj.preset(name)
+    config = config_from_dict(read_header(SHIPPED / f"{name}.safetensors", "model")["config"])
+    assert config == fj.preset("human-interiors" if name == "human" else name)
     arrays = safetensors.numpy.load_file(SHIPPED / f"{name}.safetensors")
     assert {array.dtype for array in jax.tree.leaves(arrays)} == {np.dtype(np.float16)}
 

@@ -52,7 +52,7 @@ class Evaluate(AnyCommand):
     data: str | None = None
     """By default, what the model was trained on. `sample` is the shipped digits."""
     task: str | None = None
-    """A stimulus that a plugin has registered, in place of the model's own displays."""
+    """A task, or a plugin's stimulus, in place of the model's own displays."""
     backgrounds: str | None = None
     """Another folder of photographs than the model was trained on; all of it is used."""
     split: Literal["validation", "test", "all"] = "test"
@@ -167,20 +167,34 @@ class Sweep(AnyCommand):
     """A sweep chooses settings, so it keeps off the test data."""
 
 
+@dataclass(frozen=True, kw_only=True)
+class Lesions(AnyCommand):
+    """Damage to the visual field. Radii are in degrees, if their size is known; or in pixels."""
+
+    scotoma: float | None = None
+    """The radius of a central blind spot."""
+    tunnel: float | None = None
+    """The radius beyond which nothing is seen."""
+    hemianopia: Literal["left", "right"] | None = None
+    """The blind side."""
+
+
 @dataclass(frozen=True)
-class Psychophysics(AnyCommand):
+class Psychophysics(Lesions):
     """Run a model as a subject: trial tables, thresholds, saccade statistics and their plots."""
 
-    model: str = "belief"
-    """A run folder, a .safetensors file, or a shipped name."""
+    model: str | None = None
+    """A run folder, a .safetensors file, or a shipped name; by default belief, or the task's."""
     out: Path = Path("results/psychophysics")
     """The folder for the tables and figures."""
     data: str | None = None
     """By default, what the model was trained on. `sample` is the shipped digits."""
     task: str | None = None
-    """A stimulus that a plugin has registered, in place of the model's own displays."""
+    """gabor, feature, conjunction, t-among-l, or one that a plugin has registered."""
+    vary: tuple[str, ...] = ()
+    """Factors of the displays and their levels, such as set_size=2,4,8 spacing=20,28."""
     trials: int = 200
-    """For each contrast and eccentricity."""
+    """For each cell."""
     contrasts: tuple[float, ...] = ()
     """By default seven, from 0.05 to 1."""
     mixing: Literal["opaque", "transparent"] | None = None
@@ -190,13 +204,15 @@ class Psychophysics(AnyCommand):
     saccades: int | None = None
     """Force the answer after this many. By default the agent stops by itself."""
     pixels_per_degree: float | None = None
-    """With it, lengths are in degrees, except in fixations.csv. Without it, in pixels."""
-    scotoma: float | None = None
-    """The radius of a central blind spot."""
-    tunnel: float | None = None
-    """The radius beyond which nothing is seen."""
-    hemianopia: Literal["left", "right"] | None = None
-    """The blind side."""
+    """With it, lengths are in degrees, except in fixations.csv. The task gabor always has one."""
+    control: Control | None = None
+    """Put a control, such as random, in charge of the gaze."""
+    confidence: float | None = None
+    """The subject stops once it is this sure."""
+    error_rate: float | None = None
+    """For ideal, elm and map: fit the confidence to this. By default, to people's errors."""
+    visibility: str | None = None
+    """Their senses: a .csv of eccentricity,threshold, or a model to measure and compare with."""
     motor_noise: float | None = None
     """The deviation of a saccade's landing, as a share of its amplitude."""
     seed: int = 0
@@ -252,7 +268,7 @@ class Compare(RecordedFixations):
     recordings: Positional[Path]
     """A folder in the ViSioNS layout; or COCO-Search18's JSON or a table, or a folder of them."""
     model: UseAppendAction[tuple[str, ...]] = ()
-    """A run folder, a .safetensors file, or a shipped name; by default human. It may be repeated."""
+    """A run folder, a .safetensors file, or a shipped name; by default human. It may repeat."""
     out: Path = Path("results/compare")
     """The folder for the tables, the figures and index.html."""
     pictures: Path | None = None
@@ -266,7 +282,7 @@ class Compare(RecordedFixations):
     subjects: tuple[str, ...] = ()
     """Score only these people."""
     pixels_per_degree: float | None = None
-    """Of the pictures as people saw them. By default, human takes the longer side for 32 degrees."""
+    """Of the pictures as people saw them. By default, the longer side is 32 degrees."""
     rollouts: int | None = None
     """A model's own scanpaths in each scene; by default 32 if it samples them, or else 1."""
     draw: int = 2
@@ -274,4 +290,25 @@ class Compare(RecordedFixations):
     seed: int = 0
 
 
-Command = Demo | Train | Evaluate | Search | Figures | Sweep | Psychophysics | Replay | Compare
+@dataclass(frozen=True)
+class Foveate(Lesions):
+    """Show a picture as an eye resolves it, at one gaze or along a scanpath."""
+
+    picture: Positional[Path]
+    gaze: UseAppendAction[tuple[tuple[float, float], ...]] = ()
+    """x and y in pixels; by default the centre. Repeat the flag for an animation."""
+    scanpath: Path | None = None
+    """A table of image,x,y, whose first scanpath on this picture gives the gazes."""
+    out: Path = Path("results/foveated.png")
+    """A picture file; for several gazes, a .gif."""
+    pixels_per_degree: float | None = None
+    """By default, the longer side is 32 degrees. With it, lesions' radii are in degrees."""
+    half_resolution: float = 2.3
+    """The eccentricity, in degrees, at which acuity has halved. Less makes a stronger blur."""
+    bits: int | None = None
+    """The depth of data that a camera stored unscaled in 16 bits, such as 12."""
+
+
+Command = (
+    Demo | Train | Evaluate | Search | Figures | Sweep | Psychophysics | Replay | Compare | Foveate
+)

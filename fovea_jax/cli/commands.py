@@ -10,6 +10,7 @@ from fovea_jax.cli.arguments import (
     Demo,
     Evaluate,
     Figures,
+    Foveate,
     Psychophysics,
     Replay,
     Search,
@@ -60,29 +61,39 @@ def _carry_out(parsed: Parsed) -> None:
     command = parsed.command
     if isinstance(command, Demo):
         command = Evaluate(command.model, command.out, data="sample", trials=command.trials)
-    if isinstance(command, Train):
-        assert parsed.config is not None
-        return _train(command, parsed.config)
-    if isinstance(command, Evaluate):
-        from fovea_jax.cli.evaluate import run_evaluate
-
-        return run_evaluate(command)
-    if isinstance(command, Search):
-        from fovea_jax.cli.search import run_search
-
-        return run_search(command)
-    if isinstance(command, Compare):
-        from fovea_jax.cli.compare import run_compare
-
-        return run_compare(command)
-    from fovea_jax.cli import experiments
-
     match command:
-        case Figures():
-            experiments.run_figures(command)
-        case Sweep():
-            experiments.run_sweep(command, parsed)
+        case Train():
+            assert parsed.config is not None
+            _train(command, parsed.config)
+        case Evaluate():
+            from fovea_jax.cli.evaluate import run_evaluate
+
+            run_evaluate(command)
+        case Search():
+            from fovea_jax.cli.search import run_search
+
+            run_search(command)
+        case Compare():
+            from fovea_jax.cli.compare import run_compare
+
+            run_compare(command)
         case Psychophysics():
-            experiments.run_psychophysics(command)
+            from fovea_jax.cli.psychophysics import run_psychophysics
+
+            run_psychophysics(command)
+        case Foveate():
+            from fovea_jax.cli.foveate import run_foveate
+
+            run_foveate(command)
+        case Figures():
+            from fovea_jax.cli.experiments import run_figures
+
+            run_figures(command)
+        case Sweep():
+            from fovea_jax.cli.experiments import run_sweep
+
+            run_sweep(command, parsed)
         case Replay():
-            experiments.run_replay(command)
+            from fovea_jax.cli.experiments import run_replay
+
+            run_replay(command)

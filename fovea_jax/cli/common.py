@@ -1,21 +1,26 @@
 """What several commands share."""
 
 import dataclasses
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import jax
 
-from fovea_jax.cli.arguments import Evaluate, Psychophysics, RecordedFixations, Search
+from fovea_jax.cli.arguments import Evaluate, Lesions, Psychophysics, RecordedFixations, Search
 from fovea_jax.config import config_to_dict, override
 from fovea_jax.data.load import Data
 from fovea_jax.errors import FoveaError
-from fovea_jax.evaluation.sources import Stimuli
+from fovea_jax.evaluation.sources import source_for
+from fovea_jax.geometry import length_unit
 from fovea_jax.models.model import Model
 from fovea_jax.plugins import code_checksums
-from fovea_jax.stimuli.registry import stimulus_named
+from fovea_jax.stimuli.base import Source
+from fovea_jax.stimuli.registry import Design, stimulus_named
 from fovea_jax.storage.files import fingerprint
 from fovea_jax.storage.models import DEFAULT_MODEL, load_model
 from fovea_jax.wrappers.controls import with_control
+from fovea_jax.wrappers.lesions import hemianopia, scotoma, tunnel_vision
 
 EXAMPLE_MODEL = "photo"
 
@@ -33,6 +38,8 @@ def chosen_model(command: Evaluate | Search) -> Model:
     model = with_test_settings(load_model(name), {"precision": command.precision})
     if model.recipe.needs_examples and not isinstance(command, Search):
         raise FoveaError(f"{name} searches by example. Use it with `fovea search --example PATH`.")
+    if getattr(model.sensor, "noisy", False):
+        raise FoveaError(f"{name} reads no pictures. Use it with `fovea psychophysics`.")
     if examples or model.recipe.needs_examples:
         model = model.with_examples(examples, bits=getattr(command, "bits", None))
     return model if command.confidence is None else model.with_confidence(command.confidence)
@@ -47,11 +54,30 @@ def controlled(model: Model, control: str | None, *, own_displays: bool) -> Mode
     return with_control(model, control)
 
 
-def chosen_stimuli(command: Evaluate | Psychophysics, model: Model, data: Data) -> Stimuli:
-    """The source that `--task` names, made from the data; or else the data itself."""
-    if command.task is None:
-        return data
-    return jax.device_put(stimulus_named(command.task)(model.relabelled(data)))
+def chosen_source(
+    command: Evaluate | Psychophysics, model: Model, load: Callable[[], Data]
+) -> Source:
+    """The displays that `--task` names, or else the model's own. `load` gives data, if needed."""
+    task = command.task or model.recipe.own_task(model.config)
+    if task is None:
+        return source_for(model, load())
+    if not isinstance(named := stimulus_named(task), Design):
+        return source_for(model, jax.device_put(named(model.relabelled(load()))))
+    if command.data:
+        raise FoveaError(f"The task {task} makes its own displays: leave out --data.")
+    return named.source
+
+
+def lesions_asked(command: Lesions, pixels_per_degree: float | None) -> list[Callable]:
+    """Each as a function from sensor to sensor."""
+    (scale, _), radii = length_unit(pixels_per_degree), (command.scotoma, command.tunnel)
+    pairs = zip((scotoma, tunnel_vision), radii, strict=True)
+    lesions: list[Callable] = [
+        partial(make, radius=r * scale) for make, r in pairs if r is not None
+    ]
+    if command.hemianopia:
+        lesions.append(partial(hemianopia, side=command.hemianopia))
+    return lesions
 
 
 def table_layout(command: RecordedFixations) -> dict[str, Any]:

@@ -1,11 +1,12 @@
 """`fovea evaluate`."""
 
+from functools import partial
 from pathlib import Path
 
 from fovea_jax.cli.arguments import Evaluate
 from fovea_jax.cli.common import (
     chosen_model,
-    chosen_stimuli,
+    chosen_source,
     controlled,
     job_identity,
     with_test_settings,
@@ -17,7 +18,7 @@ from fovea_jax.evaluation.batches import check_saccades
 from fovea_jax.evaluation.plan import Plan
 from fovea_jax.evaluation.searches import evaluate
 from fovea_jax.evaluation.several import evaluate_many
-from fovea_jax.evaluation.sources import cells_for, source_for
+from fovea_jax.evaluation.sources import cells_for, check_subject
 from fovea_jax.evaluation.statistics import Table
 from fovea_jax.models.model import Model
 from fovea_jax.report.evaluation import write_evaluation
@@ -75,13 +76,10 @@ def run_evaluate(command: Evaluate) -> None:
     """Measure, write and print."""
     model = _tested_model(command)
     model.require(many=command.targets != 1)
-    data = load_data(
-        model.config,
-        command.split,
-        channels=model.channels,
-        background_split="all" if command.backgrounds else None,
-    )
-    source = source_for(model, chosen_stimuli(command, model, data))
+    backgrounds = "all" if command.backgrounds else None
+    load = partial(load_data, model.config, command.split, channels=model.channels)
+    source = chosen_source(command, model, partial(load, background_split=backgrounds))
+    check_subject(model, source)
     files = [*(model.recipe.report_files or FILES)]
     if command.targets != 1:
         files.append("targets.csv")

@@ -98,7 +98,12 @@ def _grouped(trials: Sequence[RecordedTrial], pictures: NamedPictures) -> list[R
             scenes[path.image, path.task].append(trial._replace(scanpath=path))
     if not any(len(trial.scanpath.gazes) > 1 for trials in scenes.values() for trial in trials):
         raise FoveaError("No fixation can be scored: a scanpath needs two or more.")
-    return [RecordedScene(*key, pictures.size(*key), own) for key, own in scenes.items()]
+    grouped = [RecordedScene(*key, pictures.size(*key), own) for key, own in scenes.items()]
+    for scene in grouped:
+        corner, extent = np.reshape(box := scene.box or (0, 0, 1, 1), (2, 2))
+        if (corner >= scene.size).any() or (corner + extent < 0).any():
+            raise FoveaError(f"The target's box in {scene.image} is off the picture: {box}.")
+    return grouped
 
 
 def _read_visions(folder: Path, bits: int | None) -> Recordings:
@@ -147,13 +152,18 @@ def _with_boxes(scanpaths: list[Scanpath], file: Path) -> list[Scanpath]:
     table.check_unique([*needed, "task"])
     boxes, shown = {}, {(path.image, task) for path in scanpaths for task in ("", path.task)}
     for record in table.records:
-        key, box = (record.cells["image"], record.cells.get("task", "")), BOX_COLUMNS
-        box = tuple(map(record.number, box))
+        key = record.cells["image"], record.cells.get("task", "")
+        box = tuple(map(record.number, BOX_COLUMNS))
         if key in boxes or min(box[2:]) <= 0:
             raise FoveaError(f"{record.where}: give each scene one box, of a positive size.")
         boxes[key] = box
-    if not shown & boxes.keys():
-        raise FoveaError(f"{file} names none of the pictures as the table of fixations does.")
+    # A box with no fixations is harmless, unless a scene has gone without one by a slip of name.
+    boxless = [p for p in scanpaths if not boxes.keys() & {(p.image, p.task), (p.image, "")}]
+    if boxless and (unused := boxes.keys() - shown):
+        raise FoveaError(
+            f"{file} has a box for {' '.join(min(unused)).strip()}, which has no fixations, and "
+            f"none for {boxless[0].image}. Name each picture as the table of fixations does."
+        )
     return [
         path._replace(box=boxes.get((path.image, path.task), boxes.get((path.image, ""), path.box)))
         for path in scanpaths

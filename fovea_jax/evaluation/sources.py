@@ -63,6 +63,16 @@ def distinct_trials(source: Source, trials: int) -> tuple[int, bool]:
     return trials, False
 
 
+def check_subject(model: Model, source: Source) -> None:
+    """Refuse a model whose classes are not the task's."""
+    classes = tuple(getattr(source, "classes", model.classes))
+    if classes != model.classes:
+        raise FoveaError(
+            f"This task's targets are {', '.join(classes)}, which the model has not learned. Leave "
+            "out --model, or teach one with: fovea train shapes --tasks NAME"
+        )
+
+
 def target_side(model: Model, source: Source) -> float:
     """The side of the source's targets in pixels, or else of those that the model learned."""
     if isinstance(source, ClutterDisplays | PlacedPictures):

@@ -1,8 +1,8 @@
 """The cells of an experiment: a source at every combination of the levels of some factors.
 
 A factor is any field of the source, or of its `config`. A source with a field `pixels_per_degree`
-keeps its lengths in degrees. Any other keeps them in pixels, and can name them in `lengths`, and its
-frequencies in `frequencies`, so that their levels can be given in degrees and cycles per degree.
+keeps its lengths in degrees. Any other keeps them in pixels, and can name them in `lengths`, and
+its frequencies in `frequencies`, so that levels can be given in degrees and cycles per degree.
 """
 
 import dataclasses

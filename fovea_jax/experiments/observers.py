@@ -59,7 +59,7 @@ def fit_criterion(key: PRNGKeyArray, model: Model, marks: Marks, *, error_rate: 
     """The confidence at which a Bayesian searcher must stop, to err this often.
 
     Its posterior is exact, so its mean doubt on stopping is its error rate, and is far less noisy
-    than a count of errors. That is nearly proportional to 1 - confidence, which is rescaled in turn.
+    than a count of errors. That is nearly proportional to 1 - confidence, which is rescaled to fit.
     """
     if not 0 < error_rate < 1:
         raise FoveaError(f"An error rate must lie between 0 and 1, not {error_rate}.")

@@ -10,6 +10,7 @@ from scipy import stats
 
 from fovea_jax.errors import FoveaError
 from fovea_jax.evaluation.batches import check_saccades
+from fovea_jax.evaluation.sources import check_subject
 from fovea_jax.evaluation.statistics import (
     Z_95,
     Row,
@@ -53,16 +54,6 @@ class Searches(NamedTuple):
     """The d' of a noisy sensor at each eccentricity, in each cell."""
 
 
-def check_subject(model: Model, source: Source) -> None:
-    """Refuse a model whose classes are not the task's."""
-    classes = tuple(getattr(source, "classes", model.classes))
-    if classes != model.classes:
-        raise FoveaError(
-            f"This task's targets are {', '.join(classes)}, which the model has not learned. Leave "
-            "out --model, or teach one with: fovea train shapes --tasks NAME"
-        )
-
-
 def _named(row: Row, name: str) -> Row:
     return {name: row[name], f"{name}_low": row["low"], f"{name}_high": row["high"]}
 
@@ -104,9 +95,10 @@ def search_slopes(searches: Searches, along: str = "set_size") -> Table:
     return rows
 
 
-def _cells(
-    task: str | Source, vary: Levels, pixels_per_degree: float | None, *, present_only: bool
+def task_cells(
+    task: Any, vary: Levels, pixels_per_degree: float | None, *, present_only: bool = False
 ) -> list[tuple[Row, Any]]:
+    """The levels and the source of each cell. `task` is a name or a source."""
     source, usual, _ = task_named(task) if isinstance(task, str) else (task, {}, None)
     dropped = {getattr(source, "supersedes", {}).get(name) for name in vary}
     dropped |= {"absent"} if present_only else set()
@@ -146,7 +138,7 @@ def _visibility_rows(levels: Row, sensed: Any, scale: float) -> Table:
 
 
 def _rivals_row(key: PRNGKeyArray, rival: Model, source: Source, record: Any) -> Row:
-    """How the agent whose senses are borrowed does. Like the searcher, it need only find the place."""
+    """How the agent whose senses are borrowed does. It too need only find the place."""
     trials = record(Recording([], [], []), key, rival, source, {})
     summary = _summary([row | {"correct": row["answer"] is not None} for row in trials])
     shown = [name for name in summary if name.startswith(("mean_fixations", "error_rate"))]
@@ -200,7 +192,7 @@ def run_task(
     _check_options(model, visibility, confidence, error_rate)
     observes, rival = is_observer(model), visibility if isinstance(visibility, Model) else None
     model = model if confidence is None else model.with_confidence(confidence)
-    cells = _cells(task, vary or {}, pixels_per_degree, present_only=observes)
+    cells = task_cells(task, vary or {}, pixels_per_degree, present_only=observes)
     _check_cells(cells, model, rival)
     pixels_per_degree = getattr(cells[0][1], "pixels_per_degree", pixels_per_degree)
     scale, unit = length_unit(pixels_per_degree)

@@ -1,7 +1,7 @@
 """The map of visibility of any agent: how well one look tells a target from its absence.
 
-The agent takes single looks at fresh displays, from random places. A place's score is the log of the
-mass that the agent's map puts near it, less that of the median place, which cancels the map's
+The agent takes single looks at fresh displays, from random places. A place's score is the log of
+the mass that the agent's map puts near it, less that of the median place, which cancels the map's
 normalisation. At each eccentricity, P is the chance that a place with the target outscores one
 without it. That is the accuracy in a choice of two intervals, so d' = sqrt(2) * inverse_Phi(P).
 """

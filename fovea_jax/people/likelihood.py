@@ -101,7 +101,7 @@ def _bits(
 def fixation_loss(
     key: PRNGKeyArray, agent: Any, data: Fixations, progress: Any
 ) -> dict[str, Array]:
-    """A loss for `fit`, whose network is an agent, and whose context is from `prepare_fixations`."""
+    """A loss for `fit`. Its network is an agent, and its context is from `prepare_fixations`."""
     scene_key, trial_key, key = jax.random.split(key, 3)
     scene = jax.random.randint(scene_key, (), 0, len(data.first_trials) - 1)
     prepared = jax.tree.map(lambda rows: jnp.asarray(rows)[scene], data.scenes)

@@ -51,7 +51,7 @@ def scene_mean(scores: Float[np.ndarray, "people ..."]) -> np.ndarray:
 
 
 def found_share(scenes: Sequence[Measured], saccades: int) -> Row:
-    """The share found in that many saccades, among trials with the least allowance that has them."""
+    """The share found in that many saccades, of trials with the least allowance that has them."""
     paths = [scene.paths for scene in scenes if scene.paths]
     allowances = [a for own in paths for a in set(own.allowed.tolist()) if a >= saccades]
     least = min(allowances, default=np.nan)

@@ -106,7 +106,7 @@ class DINOv2(nnx.Module):
         self.blocks = nnx.List([Block(settings, arrays, name, dtype) for name in names])
         self.norm = LayerNorm(arrays, "layernorm", settings["layer_norm_eps"])
 
-    def __call__(self, image: Float[Array, "height width channels"]) -> Tokens:
+    def __call__(self, image: Float[Array, "..."]) -> Tokens:
         rows, columns = (length // self.patch for length in image.shape[:2])
         if image.ndim != 3 or image.shape[2] not in (1, 3) or not (rows and columns):
             raise FoveaError(

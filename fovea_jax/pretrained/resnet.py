@@ -83,7 +83,7 @@ class ResNet(nnx.Module):
         self.stages = nnx.List(stage(number) for number in range(1, STAGES + 1))
         self.widths = tuple(blocks[-1].layers[-1].bias.shape[0] for blocks in self.stages)
 
-    def __call__(self, image: Float[Array, "height width channels"]) -> list[Features]:
+    def __call__(self, image: Float[Array, "..."]) -> list[Features]:
         if image.ndim != 3 or image.shape[2] not in (1, 3):
             raise FoveaError(
                 f"ResNet takes one image shaped (height, width, 1 or 3), not {image.shape}. "

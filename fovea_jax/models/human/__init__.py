@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from fovea_jax.models.human.config import HumanConfig
+from fovea_jax.models.human.config import HumanConfig, shipped_preset
 from fovea_jax.models.registry import register_kind, register_preset
 
 if TYPE_CHECKING:
@@ -18,3 +18,4 @@ def _recipe() -> "Recipe":
 
 register_kind(HumanConfig, _recipe)
 register_preset("human", HumanConfig)
+register_preset("human-interiors", shipped_preset)

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Float, PRNGKeyArray
 
 from fovea_jax.abilities import Abilities
+from fovea_jax.geometry import ASSUMED_DEGREES
 from fovea_jax.models.human.config import Term
 from fovea_jax.models.human.eye import FINE_THING, MATCH_GAIN
 from fovea_jax.models.human.terms import REMEMBERED, History, Terms, term_values
@@ -16,7 +17,6 @@ from fovea_jax.sensors.base import Glimpse
 from fovea_jax.task import Decision, Map, Task
 
 TERMS: tuple[str, ...] = get_args(Term)
-ASSUMED_DEGREES = 32.0  # Along a picture's longer side, if the pixels in a degree are not given.
 OUTSIDE = -1e4  # The log probability of a cell beyond the picture.
 MOST_SACCADES = 12  # After these it gives up, as the people of Interiors had to.
 RECOGNISED, REACH = 0.45, 1.5

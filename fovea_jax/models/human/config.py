@@ -26,8 +26,10 @@ class HumanConfig(PretrainedConfig):
     agent: ClassVar[str] = "human"
     data: str = ""
     """The recordings: a folder or a file, as `fovea compare` takes them."""
+    viewing_data: str = ""
+    """Further recordings, of free viewing, in a plain layout. None of them is held out."""
     start_from: str = "human"
-    """A human model to go on from. With '', it is fitted from nothing."""
+    """A human model to go on from. With '', search begins from what free viewing has taught."""
     photo: str = "photo"
     """The photo model whose mean features a fit from nothing takes."""
     pixels_per_degree: Annotated[float, Field(ge=0, le=10_000)] = 0
@@ -42,8 +44,6 @@ class HumanConfig(PretrainedConfig):
     """On the scenes that have no target's picture. An example is twelve fixations of one scene."""
     search: StageConfig = field(default_factory=_stage)
     """On those that have one."""
-    search_from_viewing: bool = False
-    """Begin the search's terms as copies of free viewing's, rather than as start_from's own."""
     viewing_ridge: NonNegativeFloat = 0.003
     search_ridge: NonNegativeFloat = 0.3
     """The bits that it costs to move the object maps' weights a squared distance of 1."""
@@ -77,3 +77,8 @@ class HumanConfig(PretrainedConfig):
     def how_to_read(self) -> dict[str, Any]:
         """The arguments of `read_recordings` that are set."""
         return {name: getattr(self, name) for name in HOW_TO_READ if getattr(self, name)}
+
+
+def shipped_preset() -> HumanConfig:
+    """What the shipped `human` came from. Run it in a folder that holds these two data sets."""
+    return HumanConfig(data="interiors", viewing_data="osie", start_from="", folds=1)

@@ -30,10 +30,20 @@ class TrainingData(struct.PyTreeNode):
 
     fitted: Recordings = struct.field(pytree_node=False)
     held_out: Recordings | None = struct.field(pytree_node=False)
+    further: Recordings | None = struct.field(pytree_node=False)
     checksums: UInt32[np.ndarray, " parts"]
 
     classes: ClassVar[tuple[str, ...]] = (UNNAMED,)
     channels: ClassVar[int] = 3
+
+
+def _checksums(recordings: Recordings) -> list[int]:
+    checksums = [zlib.crc32(path.read_bytes()) for path in recordings.files]
+    for scene in recordings.scenes:
+        checksums.append(zlib.crc32(recordings.picture(scene).tobytes()))
+        examples = read_examples(scene.target) if scene.target else ()
+        checksums += [zlib.crc32(cutout.colours.tobytes()) for _, cutout in examples]
+    return checksums
 
 
 def read_training_data(config: HumanConfig) -> TrainingData:
@@ -41,13 +51,18 @@ def read_training_data(config: HumanConfig) -> TrainingData:
     if not config.data:
         raise FoveaError("--data must name the recordings: a folder, or a table of fixations.")
     recordings = read_recordings(config.data, **config.how_to_read)
-    checksums = [zlib.crc32(path.read_bytes()) for path in recordings.files]
-    for scene in recordings.scenes:
-        checksums.append(zlib.crc32(recordings.picture(scene).tobytes()))
-        examples = read_examples(scene.target) if scene.target else ()
-        checksums += [zlib.crc32(cutout.colours.tobytes()) for _, cutout in examples]
+    further = read_recordings(config.viewing_data) if config.viewing_data else None
+    if further and (_of_task(further, "search") or _of_task(recordings, "viewing")):
+        raise FoveaError("With --viewing-data, it must be all free viewing, and --data all search.")
     parts = recordings.split(*config.held_out) if config.held_out else (recordings, None)
-    return TrainingData(*parts, np.array(checksums, np.uint32))
+    checksums = _checksums(recordings) + (_checksums(further) if further else [])
+    return TrainingData(*parts, further, np.array(checksums, np.uint32))
+
+
+def _of_task(recordings: Recordings, task: str) -> Recordings | None:
+    """The scenes of `search`, which have a target's picture, or the others, of `viewing`."""
+    scenes = [s for s in recordings.scenes if (s.target is None) == (task == "viewing")]
+    return dataclasses.replace(recordings, scenes=scenes) if scenes else None
 
 
 class Lesson(NamedTuple):
@@ -70,9 +85,9 @@ def penalised_loss(
 
 
 def fit_task(trainer: "Trainer", task: str, model: Model, fixations: Fixations) -> Model:
-    """One stage, `viewing` or `search`. The other task's terms are not read, and stay as they are."""
+    """One stage, `viewing` or `search`. The other task's terms stay as they are."""
     config, agent = trainer.spec.config, model.agent
-    if task == "search" and (config.search_from_viewing or trainer.from_nothing):
+    if task == "search" and trainer.from_nothing:
         agent = agent.replace(search=agent.viewing)
     first_maps = {task: getattr(agent, task).object_maps}
     lesson = Lesson(fixations, getattr(config, f"{task}_ridge"), first_maps)
@@ -88,9 +103,8 @@ def fit_to_people(trainer: "Trainer", weights: Weights) -> Weights:
         weights = weights | {"means": photo.weights()["means"]}
     model = assemble(trainer.spec, weights)
     for task in ("viewing", "search"):
-        scenes = [s for s in data.fitted.scenes if (s.target is None) == (task == "viewing")]
-        if scenes and getattr(trainer.spec.config, task).steps:
-            own = dataclasses.replace(data.fitted, scenes=scenes)
+        own = _of_task(data.further if data.further and task == "viewing" else data.fitted, task)
+        if own and getattr(trainer.spec.config, task).steps:
             fixations = prepare_fixations(model, own, progress=trainer.progress)
             model = fit_task(trainer, task, model, fixations)
     if data.held_out:

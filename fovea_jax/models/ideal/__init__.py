@@ -1,6 +1,5 @@
 """The ideal searcher of Najemnik and Geisler, and its simpler rivals. They have no weights."""
 
-from functools import partial
 from typing import TYPE_CHECKING
 
 from fovea_jax.models.ideal.config import IdealConfig

@@ -23,7 +23,7 @@ PlacePolicy = Callable[[PRNGKeyArray, Array, Array], Array]
 
 
 class BayesianSearcher(Part):
-    """An agent for a `NoisySensor`. Its one report holds the posterior of the place that it names."""
+    """An agent for a `NoisySensor`. It reports the likeliest place, with its posterior."""
 
     places: Float[ArrayLike, "places 2"]
     log_prior: Float[ArrayLike, " places"]

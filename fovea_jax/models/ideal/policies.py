@@ -5,13 +5,14 @@ The ideal's score is the probability of naming the right place after that look. 
     sum_i p_i * integral phi(w) * product over j != i of
         Phi((log(p_i / p_j) + d_i² / 2 + d_i * w + d_j² / 2) / d_j) dw.
 
-That is an integral for each pair (k, i), as `plain_chance_of_finding` computes it. But the sum over
-i can be done first. Let X_j = log p_j + d_j² * W_j be place j's log posterior after the look, before
-normalising. With no target at j it is normal, with mean log p_j - d_j² / 2 and deviation d_j. With
-the target there, its density is that one times exp(X_j) / p_j. So the score is E[exp(max_j X_j)] with
-no target anywhere, which is one integral for each k:
+That is an integral for each pair (k, i), as `plain_chance_of_finding` computes it. But the sum
+over i can be done first. Let X_j = log p_j + d_j² * W_j be place j's log posterior after the look,
+before normalising. With no target at j it is normal, with mean log p_j - d_j² / 2 and deviation
+d_j. With the target there, its density is that one times exp(X_j) / p_j. So the score is
+E[exp(max_j X_j)] with no target anywhere. If F_j is the distribution function of X_j, that is one
+integral for each k:
 
-    integral exp(x) * (1 - product_j F_j(x)) dx,        where F_j is the distribution function of X_j.
+    integral exp(x) * (1 - product_j F_j(x)) dx.
 """
 
 import jax
@@ -58,7 +59,7 @@ def chance_of_finding(
     product, _ = jax.lax.scan(times_one_more, jnp.ones_like(x), factors, unroll=PLACES_AT_ONCE)
     between = (widths * jnp.exp(x) * (1 - product)).sum(0)
 
-    # Two places hardly ever both pass HIGHEST, so each adds its own E[max(exp(X_j) - exp(HIGHEST), 0)].
+    # Two places hardly ever both pass HIGHEST, so each adds E[max(exp(X_j) - exp(HIGHEST), 0)].
     z = (means - HIGHEST) / deviations
     above = jnp.exp(log_posterior)[:, None] * _normal_cdf(z + deviations)
     above -= np.exp(HIGHEST) * _normal_cdf(z)
@@ -89,7 +90,7 @@ def entropy_limit(
     log_posterior: Float[Array, " places"],
     d_primes: Float[Array, "gazes places"],
 ) -> Float[Array, " gazes"]:
-    """ELM (Najemnik and Geisler, 2009): `sum_i p_i * d'(k, i)²`, the posterior blurred by the eye."""
+    """ELM (Najemnik and Geisler, 2009): `sum_i p_i * d'(k, i)²`, a blurred posterior."""
     return jnp.exp(log_posterior) @ (d_primes**2).T
 
 

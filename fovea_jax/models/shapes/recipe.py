@@ -50,4 +50,9 @@ class ShapesRecipe(BeliefRecipe):
         return []
 
     def plates(self, data: Any, *, trials: int, progress: Any) -> Iterable[Any]:
-        return ()
+        from fovea_jax.models.shapes.figures import set_size_plates
+
+        return set_size_plates(trials=trials, progress=progress)
+
+    def next_command(self, config: Any) -> list[str]:
+        return ["psychophysics", "--task", config.tasks[0]]
