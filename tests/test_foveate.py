@@ -14,7 +14,7 @@ foveate = partial(fj.foveate, pixels_per_degree=30, half_resolution=0.3)
 
 
 def plain(image, gaze):
-    """Geisler and Perry's blend, by SciPy. Near a border, the weights inside are made to sum to 1."""
+    """Geisler and Perry's blend, by SciPy. Near a border, the weights inside sum to 1."""
 
     def blurred(values, counts):
         kernel = np.outer(*[[1, 4, 6, 4, 1]] * 2)[..., None]
@@ -56,7 +56,7 @@ def test_it_is_batched_and_has_the_gradient_that_differences_give():
     errors = ((foveate(IMAGE, GAZE + np.float32([[0.5, 0], [-0.5, 0]])) - IMAGE) ** 2).mean(
         (1, 2, 3)
     )
-    assert jax.grad(error)(GAZE)[0] == pytest.approx(errors[0] - errors[1], rel=0.03)
+    assert jax.grad(error)(GAZE)[0] == pytest.approx(float(errors[0] - errors[1]), rel=0.03)
 
 
 @pytest.mark.slow

@@ -25,7 +25,7 @@ def test_the_noise_has_its_contrast_and_falls_as_one_over_f(draw):
 
 
 def test_the_grating_has_its_place_and_its_frequency_in_cycles_per_degree(draw):
-    source = fj.GratingDisplays(0.0, contrast=0.3, frequency=3.0, window=0.4, diameter=6.0)
+    source = fj.GratingDisplays(0.0, contrast=0.3, frequency=3.0, window=0.25, diameter=6.0)
     display = jax.tree.map(lambda rows: rows[0], draw(source, 1))
     pattern = display.image[..., 0] - 0.5
     assert ndimage.center_of_mass(pattern**2)[::-1] == pytest.approx(display.positions[0], abs=1)

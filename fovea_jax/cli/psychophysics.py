@@ -160,7 +160,8 @@ def _run_cells(command: Psychophysics, model: Model, visibility: Any) -> None:
     printed = [name for name in (*searches.factors, *PRINTED) if name in searches.cells[0]]
     print_table([{name: cell.get(name) for name in printed} for cell in searches.cells])
     if len({cell.get("set_size") for cell in searches.cells}) > 1:
-        print_table(search_slopes(searches))
+        ends = {"low": "slope_low", "high": "slope_high"}
+        print_table([{ends.get(k, k): v for k, v in r.items()} for r in search_slopes(searches)])
 
 
 def _design(task: str | None) -> Design | None:

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from jaxtyping import PRNGKeyArray
+from scipy.special import expit, logit
 
 from fovea_jax.abilities import change_innermost
 from fovea_jax.errors import FoveaError
@@ -17,6 +18,7 @@ from fovea_jax.wrappers.lesions import change_intact, intact
 
 MOST_SACCADES = 300
 FITTING_TRIALS, FITTING_ROUNDS = 512, 3
+SLOPES = (0.5, 3.0)  # Bounds on the secant, which sampling noise could otherwise flatten.
 DOUBTS = (1e-6, 0.99)  # The least and the greatest 1 - criterion.
 
 
@@ -59,17 +61,24 @@ def fit_criterion(key: PRNGKeyArray, model: Model, marks: Marks, *, error_rate: 
     """The confidence at which a Bayesian searcher must stop, to err this often.
 
     Its posterior is exact, so its mean doubt on stopping is its error rate, and is far less noisy
-    than a count of errors. That is nearly proportional to 1 - confidence, which is rescaled to fit.
+    than a count of errors. The log odds of an error are nearly linear in those of 1 - confidence,
+    so a few steps of the secant method find the confidence.
     """
     if not 0 < error_rate < 1:
         raise FoveaError(f"An error rate must lie between 0 and 1, not {error_rate}.")
-    doubt = float(np.clip(2 * error_rate, *DOUBTS))  # A search overshoots its criterion.
+
+    def miss(doubt: float) -> float:
+        """Both the doubt allowed, and the excess of errors that it gives, are in log odds."""
+        trying = model.with_confidence(float(expit(-doubt)))
+        runs = run_trials(key, trying, marks, trials=FITTING_TRIALS, most_saccades=MOST_SACCADES)
+        sure = np.concatenate([run.reports.confidences for run in runs if run.reports is not None])
+        return logit(np.clip(1 - sure.mean(dtype=float), *DOUBTS)) - logit(error_rate)
+
+    # A search overshoots its criterion, so it errs less often than that would allow.
+    doubt, slope, last = np.clip(logit(error_rate) + 1, *logit(DOUBTS)), 1.0, None
     for _ in range(FITTING_ROUNDS):
-        trying = model.with_confidence(1 - doubt)
-        outcomes = run_trials(
-            key, trying, marks, trials=FITTING_TRIALS, most_saccades=MOST_SACCADES
-        )
-        sure = np.concatenate([o.reports.confidences for o in outcomes if o.reports is not None])
-        reached = max(1 - float(sure.mean(dtype=float)), DOUBTS[0])
-        doubt = float(np.clip(doubt * error_rate / reached, *DOUBTS))
-    return 1 - doubt
+        excess = miss(doubt)
+        if last and last[0] != doubt:
+            slope = np.clip((excess - last[1]) / (doubt - last[0]), *SLOPES)
+        last, doubt = (doubt, excess), np.clip(doubt - excess / slope, *logit(DOUBTS))
+    return float(expit(-doubt))

@@ -18,7 +18,6 @@ from fovea_jax.evaluation.statistics import (
     grouped,
     mean_interval,
     proportion,
-    wilson_interval,
 )
 from fovea_jax.experiments.factors import Levels, crossed
 from fovea_jax.experiments.observers import (
@@ -39,7 +38,8 @@ from fovea_jax.stimuli.visibility import Thresholds
 from fovea_jax.storage.journal import NO_JOURNAL, Journal, without_table
 from fovea_jax.wrappers.lesions import intact
 
-USUAL_TRIALS = 500  # A run this long errs more often than people in one cell of 40.
+USUAL_TRIALS, RISK = 500, 0.025 / 12
+"""A cell this long errs more often than people with this chance. Twelve cells risk one in 40."""
 
 
 class Searches(NamedTuple):
@@ -150,7 +150,8 @@ def _error_rate_to_match(known: Row, trials: int) -> float | None:
     if "agent_error_rate" in known:
         return float(np.clip(known["agent_error_rate"], 0.5 / trials, 1 - 0.5 / trials))
     if "people_error_rate" in known:
-        return wilson_interval(known["people_error_rate"] * USUAL_TRIALS, USUAL_TRIALS)[0]
+        errors = known["people_error_rate"] * USUAL_TRIALS
+        return float(stats.beta.ppf(RISK, errors + 1, USUAL_TRIALS - errors))
     return None
 
 

@@ -98,7 +98,8 @@ def baseline_scores(
     names = "people", "uniform", "centre-and-distance"
     scores = {name: np.full((len(subjects), 3), np.nan) for name in names}
     for number, (path, subject) in enumerate(zip(people.gazes, subjects, strict=True)):
-        maps = of_others.get(subject), np.ones(1), baselines.centre_and_distance(path[:-1], size)
+        blind = baselines.centre_and_distance(path[:-1], size)
+        maps = of_others.get(subject), np.ones((1, 1)), blind
         for name, weights in zip(names, maps, strict=True):
             if weights is not None and len(path) > 1:
                 scores[name][number] = baselines.score_path(weights, path, size)

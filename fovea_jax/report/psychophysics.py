@@ -119,7 +119,7 @@ def saccade_figure(saccades: Table) -> Figure:
     labels = {
         "amplitude": f"amplitude ({unit})",
         "direction": "direction (degrees; 0 right, 90 up)",
-        "landing_error": f"landing's distance from the target ({unit})",
+        "landing_error": f"landing from the target ({unit})",
     }
     for axes, (column, label) in zip(grid, labels.items(), strict=True):
         rows = [row for row in saccades if row[column] is not None]

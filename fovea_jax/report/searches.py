@@ -32,14 +32,14 @@ SIZE = (5.2, 3.6)
 MOST_PANELS = 4
 SHARE_DRAWN = 0.99  # The longest searches would stretch the axis of counts.
 DENSITY_BINS = 41
-NAMES = {"d_prime": "d′ in the fovea", "set_size": "set size"}  # noqa: RUF001
+NAMES = {"d_prime": "foveal d′", "set_size": "set size"}  # noqa: RUF001
 
 
 def _label(levels: Row) -> str:
     def part(name: str, level: Any) -> str:
         if name == "absent" and level in (0, 1):
             return "absent" if level else "present"
-        return f"{name.replace('_', ' ')} {level}"
+        return f"{NAMES.get(name, name)} {level}"
 
     return ", ".join(part(*pair) for pair in levels.items()) or "all trials"
 

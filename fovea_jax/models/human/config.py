@@ -15,8 +15,8 @@ HOW_TO_READ = (
 )
 
 
-def _stage() -> StageConfig:
-    return StageConfig(steps=1000, batch=8, optimiser="adam", learning_rate=0.02, weight_decay=0)
+def _stage(steps: int) -> StageConfig:
+    return StageConfig(steps=steps, batch=8, optimiser="adam", learning_rate=0.02, weight_decay=0)
 
 
 @settings
@@ -40,12 +40,12 @@ class HumanConfig(PretrainedConfig):
     """One in this many pictures is held out, and scored at the end. 1 fits them all."""
     fold: NonNegativeInt = 0
     """Which of those folds is held out, counting from 0."""
-    viewing: StageConfig = field(default_factory=_stage)
+    viewing: StageConfig = field(default_factory=lambda: _stage(1000))
     """On the scenes that have no target's picture. An example is twelve fixations of one scene."""
-    search: StageConfig = field(default_factory=_stage)
+    search: StageConfig = field(default_factory=lambda: _stage(600))
     """On those that have one."""
     viewing_ridge: NonNegativeFloat = 0.003
-    search_ridge: NonNegativeFloat = 0.3
+    search_ridge: NonNegativeFloat = 0.1
     """The bits that it costs to move the object maps' weights a squared distance of 1."""
     object_maps: Width = 6
     hidden: Width = 16
