@@ -45,6 +45,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def program(arguments: Sequence[str] | None = None) -> NoReturn:
     """Run a command as the whole of this process."""
     watch_for_signals()
+    gc.set_threshold(100_000)  # Imports and tracing make many objects, and little garbage.
     status = main(arguments)
     if status in (INTERRUPTED, TERMINATED):
         exit_now(status)

@@ -15,6 +15,7 @@ import jax
 from jax._src.compilation_cache import decompress_executable
 
 from fovea_jax.data.download import cache_folder
+from fovea_jax.programs import TRACE_SUFFIX, keep_traces
 
 MOST_BYTES = 1 << 30
 WRITABLE_BY_OTHERS = stat.S_IWGRP | stat.S_IWOTH
@@ -45,10 +46,11 @@ def tidy(folder: Path) -> None:
     marker.touch()
     kept_bytes = 0
     with suppress(FileNotFoundError):  # Another process is tidying too.
-        entries = {entry: entry.stat() for entry in folder.glob("*-cache")}
+        paths = [*folder.glob("*-cache"), *folder.glob(f"*{TRACE_SUFFIX}")]
+        entries = {entry: entry.stat() for entry in paths}
         for entry, about in sorted(entries.items(), key=lambda item: -item[1].st_atime):
             kept_bytes += about.st_size
-            is_new = about.st_ctime_ns >= last_checked
+            is_new = about.st_ctime_ns >= last_checked and entry.name.endswith("-cache")
             if kept_bytes > MOST_BYTES or (is_new and not _is_whole(entry)):
                 entry.unlink()
 
@@ -74,3 +76,4 @@ def use_cache() -> None:
         return
     jax.config.update("jax_compilation_cache_dir", str(folder))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
+    keep_traces(folder)

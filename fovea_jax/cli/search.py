@@ -19,6 +19,7 @@ from fovea_jax.data.scanpaths import Scanpath
 from fovea_jax.errors import FoveaError
 from fovea_jax.evaluation.pictures import PictureSearch, Result, Target, users_inputs
 from fovea_jax.evaluation.statistics import Row
+from fovea_jax.programs import briefly
 from fovea_jax.progress import Progress
 from fovea_jax.report.detections import CocoNumbers, write_detections
 from fovea_jax.report.scanpaths import MULTIMATCH_INDEX, write_scanpaths
@@ -27,6 +28,7 @@ from fovea_jax.storage.journal import Journal, open_journal, partial_path
 from fovea_jax.storage.outputs import Outputs, open_outputs
 
 LONGEST_STEM = 60  # Of a picture's name, in that of its drawing.
+FEW_PICTURES = 8  # Searching these takes less time than optimising the program would.
 log = logging.getLogger("fovea_jax")
 
 
@@ -213,7 +215,8 @@ def run_search(command: Search) -> None:
         identity = job_identity(command, model)
         journal = stack.enter_context(open_journal(out, identity, columns=SEARCH_COLUMNS))
 
-        with table.adding(clear=True) as folder, progress_bars() as progress:
+        is_brief = len(inputs) <= FEW_PICTURES and not model.recipe.takes_examples
+        with table.adding(clear=True) as folder, progress_bars() as progress, briefly(is_brief):
             collector = _Collector(command, inputs, progress)
             batches = _batches_of_results(search, inputs, journal, drawings, names)
             write_csv(collector.rows(batches, journal), folder / out.name, columns=SEARCH_COLUMNS)

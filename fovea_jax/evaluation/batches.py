@@ -21,6 +21,7 @@ from fovea_jax.evaluation.sources import TargetSize, size_to_tell
 from fovea_jax.evaluation.stopping import until_stop
 from fovea_jax.loop import Keep, keep_decision, search
 from fovea_jax.models.model import Model
+from fovea_jax.programs import Program
 from fovea_jax.stimuli.base import Display, Source
 from fovea_jax.storage.journal import Journal
 from fovea_jax.task import NO_CUE, Task
@@ -92,7 +93,7 @@ def _outcomes(shared: tuple, trials: Trials, *, saccades: int | None, lanes: int
     return Outcome(answers, last, counts, answers.gaze, shown.labels, shown.positions, answers.zoom)
 
 
-@partial(jax.jit, static_argnames=("saccades", "lanes", "keep"))
+@Program
 def run_batch(
     key: PRNGKeyArray,
     model: Model,

@@ -1,6 +1,5 @@
 """Single trials, recorded look by look for pictures."""
 
-from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -9,6 +8,7 @@ import numpy as np
 
 from fovea_jax.evaluation.batches import trace_trials
 from fovea_jax.models.model import Model
+from fovea_jax.programs import Program, briefly
 from fovea_jax.sensors.base import Glimpse
 from fovea_jax.sensors.retina import Retina, reconstruct
 from fovea_jax.stimuli.base import Display, Source
@@ -48,17 +48,18 @@ def _row(tree: Any, index: Any) -> Any:
 def record_trial(model: Model, source: Source, *, index: int, saccades: int, seed: int) -> Trial:
     """The trial that `run_trials` makes at this index."""
     which = {"first": index, "trials": 1, "batch": 1}
-    (batch,) = trace_trials(
-        jax.random.key(seed), model, source, saccades=saccades, keep=_everything, **which
-    )
+    with briefly():
+        (batch,) = trace_trials(
+            jax.random.key(seed), model, source, saccades=saccades, keep=_everything, **which
+        )
     display, trace = _row(batch, 0)
     glimpses, decisions = zip(*(_row(trace, look) for look in range(saccades + 1)), strict=True)
     image = display.image[: display.size[1], : display.size[0]]
     return Trial(display._replace(image=image), list(glimpses), list(decisions))
 
 
-@partial(jax.jit, static_argnames="size")
-def _reconstruction(retina: Retina, glimpse: Glimpse, size: tuple[int, int]) -> Any:
+@Program
+def _reconstruction(retina: Retina, glimpse: Glimpse, *, size: tuple[int, int]) -> Any:
     seen = reconstruct(retina, glimpse, size=size) - 0.5
     return 0.5 + 0.5 * seen / (abs(seen).max() + 1e-9)
 
@@ -74,7 +75,8 @@ def sensor_view(model: Model, glimpse: Glimpse, size: tuple[int, int]) -> np.nda
                 (SURROUNDINGS, SURROUNDINGS),
             )
         glimpse = glimpse._replace(zoom=None)
-        return np.asarray(_reconstruction(sensor, glimpse, size))
+        with briefly():
+            return np.asarray(_reconstruction(sensor, glimpse, size=size))
     features = np.asarray(glimpse.features)
     if features.ndim != 3 or features.shape[2] not in (1, 3):
         return None
