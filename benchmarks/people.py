@@ -3,7 +3,8 @@
 python benchmarks/people.py DATA
 
 DATA holds `interiors/` and `osie/`. Free viewing is fitted first, without one fold of OSIE. Each
-fit to search begins from that. Every score is of scenes that its fit never saw.
+fit to search begins from that. Every score is of scenes that its fit never saw. Scanpaths are drawn
+from each model's own map, but in the row that has the search gains.
 """
 
 import sys
@@ -47,7 +48,7 @@ def of_scenes(fixations: Fixations, scenes: np.ndarray) -> Fixations:
 
 def fitted(task: str, start: fj.Model, fixations: Fixations, without: tuple) -> fj.Model:
     kept = np.array([term not in without for term in TERMS])
-    model = start.replace(agent=start.agent.replace(kept=kept))
+    model = start.replace(agent=start.agent.replace(kept=kept, search_gains=np.ones(len(TERMS))))
     return fit_task(fj.Trainer(start.spec, None, lambda: None), task, model, fixations)
 
 
@@ -62,11 +63,14 @@ def cross_validate(
         names = {scene.image for scene in held_out.scenes}
         lesson = of_scenes(fixations, np.array([s.image not in names for s in recordings.scenes]))
         models = {name: fitted(task, start, lesson, terms) for name, terms in removed.items()}
+        gains = start.agent.search_gains
+        whole = start.replace(agent=models["human"].agent.replace(search_gains=gains))
+        if task == "search":
+            models["human, with its search gains"] = whole
         for row in fj.compare(models, held_out).by_scene:
             rows[row["model"]].append(row)
         print(f"\n{folder.name}, {len(rows['human'])} held-out scenes:\n")
-        print_table(rows, list(removed))
-        whole = models["human"]
+        print_table(rows, list(models))
     return whole
 
 

@@ -20,6 +20,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int
 
+from fovea_jax.fusion import computed_once
+
 T = TypeVar("T")
 EXACT = jax.lax.Precision.HIGHEST
 MOST_CELLS = 512 * 512
@@ -123,7 +125,8 @@ def interpolate(
     """Bilinear interpolation in a small plane. Beyond it lie zeros, or its nearest values."""
 
     def by_gathers(plane: Array, x: Array, y: Array) -> Array:
-        return jax.scipy.ndimage.map_coordinates(plane, [y, x], order=1, mode=outside)
+        sample = partial(jax.scipy.ndimage.map_coordinates, order=1, mode=outside)
+        return computed_once(sample, plane, [y, x])
 
     def by_products(plane: Array, x: Array, y: Array) -> Array:
         if outside == "nearest":

@@ -96,9 +96,9 @@ class Program:
     def __init__(self, function: Callable) -> None:
         functools.update_wrapper(self, function)
         self._function, self._static = function, tuple(_keyword_only(function))
-        self._jitted = functools.cache(self._jit)
+        self.jitted = functools.cache(self._jit)
         self._stored = functools.lru_cache(maxsize=64)(self._from_store)
-        self.trace = self._jitted(False).trace
+        self.trace = self.jitted(False).trace
 
     def _jit(self, is_brief: bool) -> Any:
         options = _little_effort() if is_brief else None
@@ -112,7 +112,7 @@ class Program:
     def __call__(self, *arguments: Any, **static: Any) -> Any:
         # A plugin's code may have changed in ways that cannot be seen from here.
         if _folder is None or LOADED or jax.device_count() > 1:
-            return self._jitted(_is_brief.get())(*arguments, **static)
+            return self.jitted(_is_brief.get())(*arguments, **static)
         leaves, structure = jax.tree.flatten(arguments)
         types = tuple(
             jax.ShapeDtypeStruct(kind.shape, kind.dtype, weak_type=kind.weak_type)

@@ -67,9 +67,9 @@ def test_a_trial_does_not_depend_on_its_batch_and_stopping_only_cuts_it_short(be
 def test_nothing_recompiles_for_a_new_contrast_seed_or_count(paper, digits):
     options = {"eccentricities": [9], "stopping": False}
     fj.evaluate(paper, digits, trials=3, contrasts=[0.7], **options)
-    compiled = run_batch._cache_size()
+    compiled = run_batch.jitted(False)._cache_size()
     fj.evaluate(paper, digits, trials=70, contrasts=[0.4, 1], seed=9, **options)
-    assert run_batch._cache_size() == compiled
+    assert run_batch.jitted(False)._cache_size() == compiled
 
 
 @pytest.mark.slow

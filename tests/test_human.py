@@ -37,7 +37,7 @@ def _maps(agent, features, size):
 
 def maps_of(*, without=(), features=FEATURES, size=SIZE, pixels_per_degree=0):
     kept = np.array([term not in without for term in TERMS])
-    agent = HumanAgent(RANDOM, RANDOM, kept, np.float32(pixels_per_degree), np.float32(1))
+    agent = HumanAgent(RANDOM, RANDOM, kept, np.float32(pixels_per_degree), np.ones(5, np.float32))
     return jax.device_get(_maps(agent, features, size))
 
 
@@ -118,6 +118,7 @@ def test_the_model_never_sees_the_box_and_samples_from_its_own_map(lab):
     )
     np.testing.assert_array_equal(one, other)
 
+    model = model.replace(config=fj.override(model.config, {"search_gains": [1] * 5}))
     told, picture = model.with_examples(scene.target), recordings.picture(scene)
     task = fj.Task.of(picture).replace(start=np.float32(scene.trials[0].scanpath.gazes[0]))
 

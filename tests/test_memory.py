@@ -144,10 +144,10 @@ def test_whitening_decorrelates_and_commutes_with_rotation(azimuths):
 def test_a_look_never_copies_the_map_of_a_large_scene(belief, digits, size, columns):
     source = fj.ClutterDisplays(digits, fj.DisplayConfig(width=1024, height=1280, disc=False))
     trials = Trials(np.zeros(1, np.int32), None)
-    lowered = run_batch.trace(
+    traced = run_batch.trace(
         KEY, belief, source, Request(target_size=size), trials, saccades=None, lanes=1
     )
-    computations = lowered.compile().as_text().split("\n\n")
+    computations = traced.lower().compile().as_text().split("\n\n")
     inner = "".join(text for text in computations if not text.lstrip().startswith("ENTRY"))
     assert f"320,{columns}]" in inner
     assert not re.search(rf"320,{columns}\]\S* copy\(", inner)

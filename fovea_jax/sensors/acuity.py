@@ -20,6 +20,7 @@ from flax import struct
 from jaxtyping import Array, ArrayLike, Float, Int
 
 from fovea_jax.errors import FoveaError
+from fovea_jax.fusion import computed_once
 from fovea_jax.geometry import ASSUMED_DEGREES, as_position
 from fovea_jax.image import as_image
 from fovea_jax.part import Part
@@ -35,15 +36,6 @@ DOUBLING = np.float32([[1, 6, 1], [0, 4, 4]]) / 8
 SMALLEST_SQUARE = 1e-6  # Keeps the gradient of a distance finite at the gaze.
 
 Picture = Float[Array, "height width channels"]
-
-
-def _computed_once(function: Callable[..., Array], *arrays: Array) -> Array:
-    """`function(*arrays)`, which XLA must store. It does not fuse across a conditional.
-
-    On a CPU it would fuse each filter into the next, and compute it anew for each tap of that.
-    """
-    always, shape = jax.lax.optimization_barrier(True), jax.eval_shape(function, *arrays)
-    return jax.lax.cond(always, function, lambda *_: jnp.zeros_like(shape), *arrays)
 
 
 def _shifted(image: Array, shift: int, axis: int) -> Array:
@@ -96,8 +88,8 @@ class AcuitySensor(Part):
         """The Gaussian pyramid, finest level first."""
         levels = [jnp.asarray(image)]
         for _ in range(self.halvings):
-            shorter = _computed_once(partial(_halved, axis=0), levels[-1])
-            levels.append(_computed_once(partial(_halved, axis=1), shorter))
+            shorter = computed_once(partial(_halved, axis=0), levels[-1])
+            levels.append(computed_once(partial(_halved, axis=1), shorter))
         return levels
 
     def _blended(self, level: Array, coarser: Array, gaze: Array, *, step: int) -> Array:
@@ -113,9 +105,9 @@ class AcuitySensor(Part):
         """From the coarsest level up, blend each with what has been made of those above it."""
         seen = scene[-1]
         for number, level in reversed(list(enumerate(scene[:-1]))):
-            wider = _computed_once(partial(_doubled, axis=1, length=level.shape[1]), seen)
+            wider = computed_once(partial(_doubled, axis=1, length=level.shape[1]), seen)
             blend = partial(self._blended, level, wider, gaze, step=2**number)
-            seen = _computed_once(blend) if number else blend()
+            seen = computed_once(blend) if number else blend()
         return Glimpse(gaze, None, seen)
 
 

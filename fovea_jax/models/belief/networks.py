@@ -14,6 +14,7 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Array, Float
 
+from fovea_jax.fusion import computed_once
 from fovea_jax.layers.basic import (
     Constant,
     RingBlock,
@@ -213,7 +214,7 @@ class LogPolarWhere(nnx.Module):
         x = jnp.concatenate([x, magnitude], 3).reshape(rings, azimuths, -1)
         # Each row reads its own ring, the two inside it and the one outside.
         near = np.clip(np.arange(self.inner - 1, rings)[:, None] + np.arange(-2, 2), 0, rings - 1)
-        x = self.stem(x[near])
+        x = self.stem(computed_once(lambda x: x[near], x))
         if self.zoom:
             x = x + self.compass[...].reshape(x.shape)
         for block in self.blocks:

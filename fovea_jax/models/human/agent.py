@@ -1,4 +1,4 @@
-"""The human agent: it draws each gaze from the map that `terms.py` defines."""
+"""The human agent: it predicts with the map that `terms.py` defines, and draws its gazes."""
 
 from typing import ClassVar, get_args
 
@@ -33,9 +33,10 @@ class HumanAgent(Part):
     """Whether each of `TERMS` counts."""
     pixels_per_degree: Float[ArrayLike, ""]
     """0 if they are not known."""
-    temperature: Float[ArrayLike, ""]
+    search_gains: Float[ArrayLike, " terms"]
+    """The weight of each term in drawing a search's saccades."""
 
-    constants: ClassVar[tuple[str, ...]] = ("pixels_per_degree", "temperature")
+    constants: ClassVar[tuple[str, ...]] = ("pixels_per_degree", "search_gains")
     abilities: ClassVar[Abilities] = Abilities(predicts_fixations=True)
 
     def init(self, key: PRNGKeyArray, task: Task) -> History:
@@ -52,7 +53,9 @@ class HumanAgent(Part):
         terms = self.search if has_target else self.viewing
         values = term_values(terms, history, glimpse.features, degrees_per_pixel)
         values = {name: jnp.asarray(self.kept)[TERMS.index(name)] * v for name, v in values.items()}
-        values["gaze"] = sum(values.values()) / self.temperature
+        gains = jnp.asarray(self.search_gains) if has_target else jnp.ones(len(TERMS))
+        wishes = sum(gains[TERMS.index(name)] * value for name, value in values.items())
+        values["gaze"] = sum(values.values())
 
         # A cell that the picture's edge cuts is the part of it that is inside.
         half, inside = cell_side(size) / 2, cells_inside(size)
@@ -63,7 +66,7 @@ class HumanAgent(Part):
             for name, value in values.items()
         }
         cell_key, point_key = jax.random.split(key)
-        cell = jax.random.categorical(cell_key, maps["gaze"].log_probabilities.ravel())
+        cell = jax.random.categorical(cell_key, jnp.where(inside.ravel(), wishes, OUTSIDE))
         corners = lower.reshape(-1, 2)[cell], upper.reshape(-1, 2)[cell]
         gaze = jax.random.uniform(point_key, (2,), jnp.float32, *corners)
 

@@ -3,7 +3,7 @@
 from dataclasses import field
 from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat
+from pydantic import Field, NonNegativeFloat, NonNegativeInt
 
 from fovea_jax.config import StageConfig, Width, settings
 from fovea_jax.models.photo.config import PretrainedConfig
@@ -50,8 +50,12 @@ class HumanConfig(PretrainedConfig):
     object_maps: Width = 6
     hidden: Width = 16
     """The units in each term's network."""
-    temperature: PositiveFloat = 1.0
-    """Of the map. Below 1, fixations keep closer to its peaks."""
+    search_gains: tuple[float, float, float, float, float] = (0.95, 2.0, 2.0, 2.0, 0.0)
+    """The weight of each term in drawing a search's own saccades. Ones draw from the map.
+
+    They change no prediction. These were chosen on held-out scenes of Interiors, for paths that are
+    like people's and find as many targets.
+    """
     pictures: str = ""
     """This and the settings below say how to read the recordings, as in `fovea compare`."""
     targets: str = ""

@@ -49,7 +49,7 @@ class HumanRecipe(Recipe[HumanConfig]):
             viewing=weights["viewing"],
             kept=np.array([term not in config.without for term in TERMS]),
             pixels_per_degree=np.float32(config.pixels_per_degree),
-            temperature=np.float32(config.temperature),
+            search_gains=np.array(config.search_gains, np.float32),
         )
         return HumanEye(*frozen_networks(config), weights["means"]), person
 

@@ -15,6 +15,7 @@ import numpy as np
 from einops import rearrange
 from jaxtyping import Array, Float
 
+from fovea_jax.fusion import computed_once
 from fovea_jax.layers.basic import centred
 from fovea_jax.layers.fast_convolution import convolve_stack
 from fovea_jax.layers.padding import UNPADDED
@@ -62,7 +63,7 @@ def _first_stage(
     index = np.arange(side * side * channels).reshape(side, side, channels)
     within_patch = index[:patch_side, :patch_side].ravel()
     patch_corners = index[: 2 * pooled : 2, : 2 * pooled : 2, 0].ravel()
-    pixels = rearrange(centred(foveas), "batch y x channel -> batch (y x channel)").T
+    pixels = computed_once(lambda: rearrange(centred(foveas), "batch y x c -> (y x c) batch"))
     patches = pixels[within_patch[:, None] + patch_corners]
     patches = rearrange(patches, "pixel patch batch -> pixel (patch batch)")
 
