@@ -4,7 +4,7 @@ hooks: [docs/hooks.py]
 exclude_docs: hooks.py
 nav:
   - Home: index.md
-  - Learn: [first-search.md, concepts.md, photographs.md, tutorial.md]
+  - Learn: [first-search.md, concepts.md, photographs.md, people.md, classic.md, tutorial.md]
   - Use: [command-line.md, pictures.md, own-data.md, annotations.md, experiments.md, scanpaths.md, devices.md, extending.md]
   - Measurements: [results.md, performance.md, departures.md]
   - Reference: [api.md, reference.md, formats.md, development.md, CHANGELOG.md]

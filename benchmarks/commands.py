@@ -16,17 +16,24 @@ draw = jax.jit(jax.vmap(fj.ClutterDisplays(fj.load_dataset("sample"), contrast=0
 images = draw(jax.random.split(jax.random.key(0), 256)).image
 for name, count in ("one", 1), ("some", 64), ("many", 64 + {more}):
     numpy.save(name, numpy.resize(images, (count, 128, 128)))
+import PIL.Image, skimage.data
+photograph = PIL.Image.fromarray(skimage.data.coffee())
+photograph.resize((1920, 1280)).save("photo.jpg")
+photograph.crop((170, 15, 412, 305)).save("cup.png")
 """
 COMMANDS = (
     "--help",
     "search one.npy",
     "search some.npy --model paper --saccades 3 --scanpaths fixations.csv",
+    "search photo.jpg --example cup.png",
+    "foveate photo.jpg --gaze 700 400",
     "replay fixations.csv --model paper",
     "demo",
     "evaluate --model retinotopic-cluttered --data sample --fixed-only",
     "train quick --data sample --steps 10",
     "sweep --model paper --data sample --vary display.noise=0.5,1",
     "psychophysics --data sample --trials 32 --eccentricities 10 30",
+    "psychophysics --task gabor --trials 500",
     "figures --trials 64",
 )
 
@@ -34,7 +41,10 @@ COMMANDS = (
 def _run(command: str, folder: str, cache: str, out: str = "") -> tuple[float, float]:
     """Seconds, and peak megabytes."""
     words = [sys.executable, "-m", "fovea_jax", *command.split(), *(["--out", out] if out else [])]
-    environment, start = os.environ | {"FOVEA_CACHE_DIR": cache}, time.perf_counter()
+    # An installed package has its bytecode, and the command line's own cache is the one measured.
+    unwanted = "PYTHONDONTWRITEBYTECODE", "JAX_COMPILATION_CACHE_DIR"
+    inherited = {name: value for name, value in os.environ.items() if name not in unwanted}
+    environment, start = inherited | {"FOVEA_CACHE_DIR": cache}, time.perf_counter()
     with Path(folder, "log").open("w") as log:
         process = subprocess.Popen(words, cwd=folder, env=environment, stdout=log, stderr=log)
         _, status, usage = os.wait4(process.pid, 0)
@@ -71,7 +81,7 @@ def print_commands() -> None:
     print("\n| `fovea` | cold (s) | warm (s) | cold (MB) | warm (MB) |\n|---|---|---|---|---|")
     with _folder(0) as folder:
         for number, command in enumerate(COMMANDS):
-            resumes = command.startswith(("train", "sweep"))
+            resumes = command.startswith(("train", "sweep", "psychophysics"))
             times, sizes = zip(
                 *(_run(command, folder, f"cache{number}", f"{n}{number}" * resumes) for n in "ab"),
                 strict=True,

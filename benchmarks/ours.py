@@ -183,3 +183,20 @@ def log_polar(shape: tuple[int, int, int], angles: int, radii: int, batch: int) 
     grid = fj.LogPolarConfig(angles=angles, radii=radii, max_radius=64, antialias=False)
     stack = jax.random.uniform(KEY, (batch, *shape))
     return _batched(lambda _, image, at: fj.log_polar(image, at, grid), None, stack, _gazes(batch))
+
+
+def searcher(name: str, count: int) -> Work:
+    """Whole searches for a grating, until the searcher is 90% sure."""
+    task = fj.GratingDisplays(noise=0.2, d_prime=4.0)
+    model, marks = fj.with_visibility(_model(name).with_confidence(0.9), task)
+    return lambda: list(fj.run_trials(KEY, model, marks, trials=count, most_saccades=100))
+
+
+def foveate(shape: tuple[int, int, int], batch: int) -> Work:
+    """One picture, pyramid and all."""
+    return partial(fj.foveate, jax.random.uniform(KEY, shape), np.float32([700, 400]))
+
+
+def multimatch(count: int) -> Work:
+    """Pairs of scanpaths."""
+    return partial(fj.multimatch, *timing.scanpath_pairs(count), (1024, 768))

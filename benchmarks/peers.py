@@ -9,8 +9,9 @@ from typing import Any
 import cv2
 import numpy as np
 import paper_torch
+import searchers_numpy
 import torch
-from timing import Best, Pace, Work, quickest, rate
+from timing import Best, Pace, Work, quickest, rate, scanpath_pairs
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -32,8 +33,8 @@ def best(make: Callable[[int], Work], batches: Sequence[int], eager: bool) -> Be
     paces = {batch: _pace(make(batch), batch) for batch in batches}
     batch = quickest(paces)
     paces = {f"{batch}": paces[batch]}
-    one_call = make.func in (warp_polar, dense_retina) or make.args == ("encode",)
-    if not (eager or one_call):
+    nothing_to_fuse = warp_polar, dense_retina, searcher, foveate, multimatch
+    if not (eager or make.func in nothing_to_fuse or make.args == ("encode",)):
         # `torch.compile` refuses the baseline's inference mode.
         paper_torch.Model.search = torch.no_grad()(paper_torch.Model.search.__wrapped__)
         try:
@@ -167,3 +168,52 @@ def retinotopic(training: bool, batch: int) -> Work:
             return network(images, gazes, half_turns=True)
 
     return step if training else infer
+
+
+def searcher(name: str, count: int) -> Work:
+    """Whole searches for a grating, in NumPy."""
+    from fovea_jax.stimuli.gratings import GratingDisplays
+    from fovea_jax.stimuli.visibility import grating_visibility
+
+    d_primes = grating_visibility(GratingDisplays(noise=0.2, d_prime=4.0)).d_primes
+    return functools.partial(searchers_numpy.search, name, d_primes, count, 0.9)
+
+
+def foveate(shape: tuple[int, int, int], batch: int) -> Work:
+    """The same blend of pyramid levels as `fovea_jax/sensors/acuity.py`, through OpenCV."""
+    image, pixels_per_degree = np.random.default_rng(0).random(shape, "f"), max(shape) / 32
+    at_gaze, slope = (value * 0.106 / math.log(64) / 2 for value in (pixels_per_degree, 1 / 2.3))
+    halvings = math.ceil(math.log2(at_gaze + slope * math.hypot(*shape[:2])))
+
+    def work() -> np.ndarray:
+        levels = [image]
+        for _ in range(halvings):
+            levels.append(cv2.pyrDown(levels[-1]))
+        seen = levels.pop()
+        for number, level in reversed(list(enumerate(levels))):
+            (height, width, _), step = level.shape, 2**number
+            x, y = (
+                step * np.arange(width, dtype="f") - 700,
+                step * np.arange(height, dtype="f") - 400,
+            )
+            share = cv2.sqrt(x**2 + y[:, None] ** 2)
+            share *= slope / step
+            share += at_gaze / step - 1
+            np.clip(share, 0, 1, out=share)
+            seen = cv2.blendLinear(
+                cv2.pyrUp(seen, dstsize=(width, height)), level, share, 1 - share
+            )
+        return seen
+
+    return work
+
+
+def multimatch(count: int) -> Work:
+    """Pairs of scanpaths, through multimatch-gaze."""
+    from multimatch_gaze import docomparison
+
+    def records(path: np.ndarray) -> np.ndarray:
+        return np.rec.fromarrays([*path.T, np.ones(len(path))], names="start_x,start_y,duration")
+
+    pairs = [[*map(records, pair)] for pair in zip(*scanpath_pairs(count), strict=True)]
+    return lambda: [docomparison(*pair, screensize=[1024, 768]) for pair in pairs]

@@ -71,7 +71,7 @@ def mixed(count: str) -> None:
     widths = 200 * 10 ** np.random.default_rng(0).random(int(count))
     results = fj.search_images(model, (coffee.resize((int(w), int(w * 2 / 3))) for w in widths))
     found = sum(result.status == "found" for result in results)
-    print(f"{found} of {count} found, in {run_batch._cache_size()} compilations")
+    print(f"{found} of {count} found, in {run_batch.jitted(False)._cache_size()} compilations")
 
 
 if __name__ == "__main__":

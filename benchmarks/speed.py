@@ -87,6 +87,25 @@ WORKLOADS: dict[str, tuple[Side, Side]] = {
         own("log_polar", *COLOUR),
         peer("grid_sample", *COLOUR, at=SMALL),
     ),
+    **{
+        f"`{name}` finds a grating, against NumPy": (
+            own("searcher", name, at=(ours,)),
+            peer("searcher", name, at=theirs),
+        )
+        for name, ours, theirs in (
+            ("ideal", 512, (32,)),
+            ("elm", 16_384, (1024, 4096, 16_384)),
+            ("map", 16_384, (1024, 4096, 16_384)),
+        )
+    },
+    "`foveate` of 1,920 x 1,080, against OpenCV": (
+        own("foveate", (1080, 1920, 3), at=(1,)),
+        peer("foveate", (1080, 1920, 3), at=(1,)),
+    ),
+    "MultiMatch, against multimatch-gaze": (
+        own("multimatch", at=(16_384,)),
+        peer("multimatch", at=(256,)),
+    ),
 }
 
 
@@ -104,7 +123,7 @@ def _measure(side: Side, eager: bool) -> dict[str, Any]:
 
 
 def race(sides: Sequence[Side], processes: dict[Side, Any]) -> list[list[dict[str, Any]]]:
-    """Each side's measurements. They take turns, so that a slow spell slows both."""
+    """Each side's measurements. They take turns, so that any other load slows both."""
     for side in set(sides) - set(processes):
         processes[side] = multiprocessing.get_context("spawn").Pool(1)
 

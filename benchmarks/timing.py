@@ -5,6 +5,8 @@ import time
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
+import numpy as np
+
 Name = TypeVar("Name")
 Work = Callable[[], object]
 Pace = Callable[[], float]
@@ -30,7 +32,13 @@ def rate(work: Work, items: int, wait: Callable[[object], object]) -> float:
 
 
 def quickest(paces: Mapping[Name, Pace]) -> Name:
-    """Each is tried twice, in turn, in case the machine had a slow spell."""
+    """Each is tried twice, in turn, since other load can slow any one try."""
     if len(paces) == 1:
         return next(iter(paces))
     return max((pace(), name) for _ in range(2) for name, pace in paces.items())[1]
+
+
+def scanpath_pairs(count: int) -> list[list[np.ndarray]]:
+    """Two lists of random paths of 3 to 13 fixations, as those of Interiors have."""
+    rng = np.random.default_rng(0)
+    return [[rng.uniform(0, 768, (rng.integers(3, 14), 2)) for _ in range(count)] for _ in "ab"]

@@ -19,6 +19,18 @@ settings.load_profile("seeded")
 gc.set_threshold(100_000)  # JAX's caches make each search for garbage slow.
 
 
+def pytest_configure(config):
+    """Most tests spend their time compiling, so each half of the suite asks XLA for less effort.
+
+    A plain `pytest` compiles as users do. XLA aborts on a flag that its version does not know.
+    """
+    level = {"not slow": 0, "slow": 1}.get(config.option.markexpr)
+    if level is not None and jax.__version__.startswith("0.10."):
+        flags = f"backend_optimization_level={level} cpu_use_fusion_emitters=false"
+        flags = [f"--xla_{flag}" for flag in (*flags.split(), "llvm_disable_expensive_passes")]
+        os.environ.setdefault("XLA_FLAGS", " ".join(flags))
+
+
 @pytest.fixture(scope="module", autouse=True)
 def one_blas_thread():
     """Idle BLAS threads spin, on the core that the other worker needs."""

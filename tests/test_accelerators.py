@@ -24,6 +24,7 @@ from fovea_jax.models.model import abstract_weights, assemble
 from fovea_jax.sensors.pyramid import build_scene
 from fovea_jax.sensors.windows import read_fovea
 from fovea_jax.stimuli.fast_noise import quick_normal
+from fovea_jax.stimuli.registry import task_named
 from fovea_jax.storage.models import shipped_models
 
 KEY, RNG, BATCH = jax.random.key(0), np.random.default_rng(0), LEAST
@@ -175,41 +176,51 @@ class Lowering(fj.Trainer):
         return network
 
 
-def with_tiny_networks(model, folder):
-    """A model that searches by example, with no download, and photographs to teach it."""
-    (folder / "photos").mkdir()
-    Image.fromarray(skimage.data.coffee()).save(folder / "photos/coffee.png")
+def with_tiny_networks(name, folder):
+    """A model that searches by example, with no download, and data to teach it."""
+    (folder / "data/targets").mkdir(parents=True)
+    for place in ("data", "data/targets"):
+        Image.fromarray(skimage.data.coffee()).save(folder / place / "coffee.png")
+    (folder / "data/looks.csv").write_text("image,x,y\ncoffee.png,9,9\ncoffee.png,99,99\n")
     changes = {
         "what": str(tiny_dinov2(folder / "what")),
         "backbone": str(tiny_resnet(folder / "backbone")),
         "token_width": 32,
         "backbone_widths": (8, 8, 8),
-        "data": str(folder / "photos"),
-        "windows": 1,
+        "data": str(folder / "data"),
     }
-    spec = model.spec._replace(config=fj.override(model.config, changes))
+    config = fj.override(fj.preset(name), changes | {"windows" if name == "photo" else "folds": 1})
+    spec = fj.Spec(config, ("target",), 3)
     weights = jax.tree.map(lambda leaf: jnp.zeros(leaf.shape, leaf.dtype), abstract_weights(spec))
     return assemble(spec, weights)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", shipped_models())
+@pytest.mark.parametrize("name", [*shipped_models(), "ideal"])
 def test_a_shipped_model_searches_and_trains_with_no_form_for_a_cpu(name, digits, tmp_path):
-    model = searcher = fj.load_model(name)
-    data = digits.replace(images=digits.images.repeat(model.channels, -1))
-    if model.recipe.needs_examples:
-        model = with_tiny_networks(model, tmp_path)
+    if name in ("photo", "human"):
+        model = with_tiny_networks(name, tmp_path)
         searcher = model.with_examples(skimage.data.coffee()[:64, :64])
-    source, trials = model.recipe.source(data, model.config), Trials(np.arange(BATCH), None)
+    else:
+        model = searcher = fj.load_model(name)
+    data = digits.replace(images=digits.images.repeat(model.channels, -1))
+    task = model.recipe.own_task(model.config)
+    source = task_named(task).source if task else model.recipe.source(data, model.config)
+    if name == "ideal":
+        searcher, source = fj.with_visibility(model, source)
+    trials = Trials(np.arange(BATCH), None)
     how = {"saccades": model.abilities.saccades, "lanes": BATCH}
     assert_suits_accelerators(
         run_batch.trace(KEY, searcher, source, Request(), trials, **how), name
     )
+    if name == "ideal":
+        return
 
     # These settings only size what is prepared between the stages.
     less = {setting: 2 for setting in ("sheets", "map_trials") if hasattr(model.config, setting)}
     spec = model.spec._replace(config=fj.override(model.config, less))
-    data = model.recipe.training_data(spec.config) if model.recipe.needs_examples else data
+    if task or model.recipe.takes_examples:
+        data = model.recipe.training_data(spec.config)
     trainer = Lowering(spec, data, lambda: data, from_nothing=False, stages_begun=set())
     model.recipe.train(trainer, model.weights())
     assert trainer.stages_begun

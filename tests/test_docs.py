@@ -47,7 +47,7 @@ def shell_lines(page):
 @pytest.mark.parametrize("block", BLOCKS)
 @pytest.mark.slow
 def test_python_blocks_run(block, tmp_path, monkeypatch):
-    if 'load_model("photo")' in block or "load_pretrained" in block:
+    if re.search(r'load_model\("(photo|human)"\)|load_pretrained', block):
         skip_if_offline()
     monkeypatch.chdir(tmp_path)
     exec(block.replace("TRIALS = 4, 200", "TRIALS = 4, 8"), {"__name__": "__main__"})
@@ -82,7 +82,8 @@ def test_shell_blocks_run(page, users_files):
             assert (ROOT / "examples" / words[words.index("--plugin") + 1]).exists()
             # It would stay registered here, so test_own_parts.py runs such commands.
         elif program == "fovea":
-            assert main([*words, *SHORTER.get(words[0], "").split()]) == 0
+            shorter = "--trials 2" if "--task" in words else SHORTER.get(words[0], "")
+            assert main([*words, *shorter.split()]) == 0
         elif program == "python":
             subprocess.run([sys.executable, ROOT / words[0], *words[1:]], check=True)
         elif program == "make":

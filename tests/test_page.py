@@ -40,6 +40,7 @@ def test_the_page_holds_every_figure_and_steps_through_trials(visit, tmp_path):
     assert main(["figures", "--out", str(tmp_path), "--trials", "8", "--model", "paper"]) == 0
     names = {path.stem for path in tmp_path.glob("*.png")}
     assert {f"figure{n}" for n in (1, 3, 4, "5a", "5b", 6, 7)} | {"transform-square"} <= names
+    assert {"gabor-figure4a", "gabor-fixation-density", "set-size-conjunction"} <= names
     assert all((tmp_path / f"{name}.{kind}").exists() for name in names for kind in ("pdf", "csv"))
     page = visit(tmp_path / "index.html")
     widths = page.locator(".plate img").evaluate_all("all => all.map(i => i.naturalWidth)")
