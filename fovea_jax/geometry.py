@@ -70,6 +70,17 @@ def squared_distance(a: Float[ArrayLike, "... 2"], b: Float[ArrayLike, "... 2"])
     return (a[..., 0] - b[..., 0]) ** 2 + (a[..., 1] - b[..., 1]) ** 2
 
 
+def first_greatest(values: Float[Array, " n"]) -> Array:
+    """`values.argmax()`, as two plain reductions, which a CPU takes in vectors."""
+    numbers = jnp.arange(len(values), dtype=jnp.float32)
+    return jnp.where(values == values.max(), numbers, len(values)).min().astype(int)
+
+
+def nearest(places: Float[ArrayLike, "n 2"], position: Float[ArrayLike, "2"]) -> Array:
+    """The number of the place that is nearest to a position."""
+    return first_greatest(-squared_distance(places, position))
+
+
 def length_unit(pixels_per_degree: float | None) -> tuple[float, str]:
     """The pixels in a unit of length, and its name: degrees if their size is given."""
     if pixels_per_degree is None:

@@ -31,6 +31,7 @@ MAX_SACCADES = 100_000
 MAX_TRIALS = 2**31 - 1  # A trial's index is a 32-bit integer.
 PADDING = -1  # The index of a trial that only fills a batch.
 CPU_LANES, ACCELERATOR_LANES = 64, 2048  # Searches of 128 x 128 that look at the same time.
+FEW_VALUES, LIGHT_LANES = 256, 256  # A scene this small costs less than a turn of the queue does.
 MIN_LANES = 8  # Larger scenes go one by one: queueing them would copy whole maps at every look.
 QUEUE = 8  # Searches that stop by themselves wait for a lane in a queue this many times as long.
 
@@ -53,6 +54,8 @@ def batch_shape(
     check_saccades(saccades)
     most, devices = (CPU_LANES if on_cpu() else ACCELERATOR_LANES), jax.device_count()
     per_device = lanes = max(1, min(most, most * 128**2 // pixels))
+    if pixels < FEW_VALUES:
+        per_device = lanes = max(most, LIGHT_LANES)
     if saccades is None:
         per_device, lanes = (1, 1) if lanes < MIN_LANES else (QUEUE * lanes, lanes // 2)
     if job and not on_cpu():

@@ -77,9 +77,8 @@ def until_stop(
 
     def serve(queue: _Queue) -> _Queue:
         # Rows past the end stand for idle lanes: reads clamp them and writes drop them.
-        is_done = ~waiting(queue)
-        rows = jnp.argsort(is_done, stable=True)[:lanes]
-        rows = jnp.where(is_done[rows], count + rows, rows)
+        (rows,) = jnp.nonzero(waiting(queue), size=lanes, fill_value=count)
+        rows = jnp.where(rows == count, count + jnp.arange(lanes), rows)
         after, kept = new = one_look(queue.carries, rows)
         gazes = kept.answers.gaze[:, 0]
         scanpaths = _written(queue.scanpaths, (rows, after.looks - 1), gazes)

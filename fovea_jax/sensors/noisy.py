@@ -12,13 +12,13 @@ picture: it is shown a `Marks`, in which the target's pixel is 1 and all others 
 from collections.abc import Callable
 from typing import ClassVar, NamedTuple
 
-import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray
 
-from fovea_jax.geometry import squared_distance
+from fovea_jax.geometry import nearest
 from fovea_jax.part import Part
 from fovea_jax.sensors.base import Glimpse
+from fovea_jax.stimuli.fast_noise import quick_normal
 
 
 class Sensitivity(NamedTuple):
@@ -62,9 +62,9 @@ class NoisySensor(Part):
     ) -> Glimpse:
         """The features are z, and the extras a `Sensitivity`. Without a key, z is its mean."""
         places, d_primes = jnp.asarray(self.places), jnp.asarray(self.d_primes)
-        fixated = squared_distance(places, gaze).argmin()
+        fixated = nearest(places, gaze)
         responses = d_primes[fixated] * (scene - 0.5)
         if key is not None:
-            responses += jax.random.normal(key, scene.shape)
+            responses += quick_normal(key, scene.shape)
         sensitivity = Sensitivity(d_primes[fixated], d_primes)
         return Glimpse(places[fixated], None, responses, extras=sensitivity)

@@ -4,7 +4,7 @@ import jax.numpy as jnp
 from flax import struct
 from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
 
-from fovea_jax.geometry import squared_distance
+from fovea_jax.geometry import nearest
 from fovea_jax.part import Part
 from fovea_jax.stimuli.base import Display, Source
 
@@ -28,7 +28,7 @@ class Marks(Part):
     def draw(self, key: PRNGKeyArray, item: Int[Array, ""] | None = None) -> Display:
         """Make one display."""
         display, places = self.source.draw(key, item), jnp.asarray(self.places)
-        position = places[squared_distance(places, display.positions[0]).argmin()]
+        position = places[nearest(places, display.positions[0])]
         (height, width, _), (x, y) = display.image.shape, jnp.round(position)
         image = (jnp.arange(width) == x) & (jnp.arange(height)[:, None] == y)
         labels = jnp.zeros(1, jnp.int32)

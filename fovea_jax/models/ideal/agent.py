@@ -13,6 +13,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
 from fovea_jax.errors import FoveaError
+from fovea_jax.geometry import first_greatest
 from fovea_jax.part import Part
 from fovea_jax.sensors.base import Glimpse
 from fovea_jax.sensors.noisy import Sensitivity
@@ -50,9 +51,9 @@ class BayesianSearcher(Part):
         places = jnp.asarray(self.places)
         log_posterior = jax.nn.log_softmax(state + glimpse.extras.now * glimpse.features)
         scores = self.policy(key, log_posterior, glimpse.extras.d_primes)
-        position, probability = places[log_posterior.argmax()], jnp.exp(log_posterior.max())
+        position, probability = places[first_greatest(log_posterior)], jnp.exp(log_posterior.max())
         return log_posterior, Decision(
-            gaze=places[scores.argmax()],
+            gaze=places[first_greatest(scores)],
             probabilities=jnp.ones(1),
             position=position,
             stop=probability >= self.confidence,
