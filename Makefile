@@ -23,9 +23,8 @@ lint: $(VENV)/installed-dev
 	$(BIN)/basedpyright --pythonpath $(BIN)/python
 	$(BIN)/lint-imports
 
-# Some tests start processes of their own, so none may claim all of a GPU's memory.
 bench: $(VENV)/installed-test $(VENV)/installed-bench $(VENV)/installed-$(EXTRA)
-	-XLA_PYTHON_CLIENT_PREALLOCATE=false $(BIN)/pytest
+	-$(BIN)/pytest
 	$(BIN)/python benchmarks/speed.py
 
 $(BIN)/python:

@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from timing import Best, Pace
+from timing import Pace, Ways
 
 STACK = """
 import jax, numpy, fovea_jax as fj
@@ -70,10 +70,10 @@ def searching(more: int) -> tuple[Pace, float]:
     return lambda: more / (search("many")[0] - search("some")[0]), search("many")[1]
 
 
-def best(make: Callable[[int], tuple[Pace, float]], batches: Sequence[int], eager: bool) -> Best:
+def ways(make: Callable[[int], tuple[Pace, float]], batches: Sequence[int], eager: bool) -> Ways:
     """A command has one way to run."""
     pace, megabytes = make(*batches)
-    return pace, {"how": batches[0], "megabytes": megabytes}
+    return {f"{batches[0]}": (pace, {"megabytes": megabytes})}
 
 
 def print_commands() -> None:

@@ -11,16 +11,23 @@ import numpy as np
 import optax
 import timing
 from jax.extend.core import jaxprs_in_params
-from timing import Best, Work
+from timing import Ways, Work
 
 import fovea_jax as fj
+from fovea_jax.cli.common import with_test_settings
 from fovea_jax.models.paper.training import where_context, where_loss
 from fovea_jax.models.retinotopic.training import retinotopic_loss
 
 fj.keep_freed_memory()
 KEY = jax.random.key(0)
-_model = functools.cache(fj.load_model)
 seconds = partial(timing.seconds, wait=jax.block_until_ready)
+
+
+@functools.cache
+def _model(name: str) -> fj.Model:
+    """On a GPU both sides multiply in TF32, as JAX does by default under a user's own `jit`."""
+    precision = None if jax.default_backend() == "cpu" else "tensorfloat32"
+    return with_test_settings(fj.load_model(name), {"precision": precision})
 
 
 def _products(jaxpr: Any) -> float:
@@ -43,24 +50,25 @@ def _products(jaxpr: Any) -> float:
     return total
 
 
-def best(make: Callable[[int], Work], batches: Sequence[int], eager: bool) -> Best:
-    """The quickest batch size. Work that is one jitted call also has its operations counted."""
-    works = {batch: make(batch) for batch in batches}
-    paces = {n: partial(timing.rate, work, n, jax.block_until_ready) for n, work in works.items()}
-    batch = timing.quickest(paces)
-    facts, call = {"how": batch}, getattr(works[batch], "call", works[batch])
-    if hasattr(getattr(call, "func", None), "trace"):
-        facts["flops"] = _products(call.func.trace(*call.args).jaxpr.jaxpr) / batch
-    memory = jax.local_devices()[0].memory_stats()
-    return paces[batch], facts | (
-        {"megabytes": memory["peak_bytes_in_use"] / 2**20} if memory else {}
-    )
+def ways(make: Callable[[int], Work], batches: Sequence[int], eager: bool) -> Ways:
+    """Each batch size, compiled. Work that is one jitted call also has its operations counted."""
+    found = {}
+    for batch in batches:
+        work, facts = make(batch), {}
+        jax.block_until_ready(work())
+        call = getattr(work, "call", work)
+        if hasattr(getattr(call, "func", None), "trace"):
+            facts["flops"] = _products(call.func.trace(*call.args).jaxpr.jaxpr) / batch
+        if memory := jax.local_devices()[0].memory_stats():
+            facts["megabytes"] = memory["peak_bytes_in_use"] / 2**20
+        found[f"{batch}"] = partial(timing.rate, work, batch, jax.block_until_ready), facts
+    return found
 
 
 def matrix_product(side: int) -> Work:
-    """This machine's pace, in full float32."""
+    """This machine's pace, at the precision of the other rows."""
     matrix = jax.random.normal(KEY, (side, side))
-    return partial(jax.jit(partial(jax.numpy.matmul, precision="float32")), matrix, matrix)
+    return partial(jax.jit(jax.numpy.matmul), matrix, matrix)
 
 
 @functools.cache

@@ -11,7 +11,7 @@ import numpy as np
 import paper_torch
 import searchers_numpy
 import torch
-from timing import Best, Pace, Work, quickest, rate, scanpath_pairs
+from timing import Pace, Ways, Work, quickest, rate, scanpath_pairs
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -28,11 +28,10 @@ def _pace(work: Work, batch: int) -> Pace:
     return functools.partial(rate, work, batch, lambda _: GPU and torch.cuda.synchronize())
 
 
-def best(make: Callable[[int], Work], batches: Sequence[int], eager: bool) -> Best:
-    """The quickest way: eager at any batch size, or compiled at the best of them."""
-    paces = {batch: _pace(make(batch), batch) for batch in batches}
-    batch = quickest(paces)
-    paces = {f"{batch}": paces[batch]}
+def ways(make: Callable[[int], Work], batches: Sequence[int], eager: bool) -> Ways:
+    """Eager at each batch size, and compiled at the best of them."""
+    paces = {f"{batch}": _pace(make(batch), batch) for batch in batches}
+    batch = int(quickest(paces))
     nothing_to_fuse = warp_polar, dense_retina, searcher, foveate, multimatch
     if not (eager or make.func in nothing_to_fuse or make.args == ("encode",)):
         # `torch.compile` refuses the baseline's inference mode.
@@ -43,9 +42,8 @@ def best(make: Callable[[int], Work], batches: Sequence[int], eager: bool) -> Be
             paces[f"{batch}, compiled"] = _pace(compiled, batch)
         except torch._dynamo.exc.TorchDynamoException as error:
             print(f"torch.compile failed: {str(error)[:200]}", file=sys.stderr)
-    how = quickest(paces)
     memory = {"megabytes": torch.cuda.max_memory_allocated() / 2**20} if GPU else {}
-    return paces[how], {"how": how} | memory
+    return {how: (pace, memory) for how, pace in paces.items()}
 
 
 def baseline(name: str, batch: int) -> Work:

@@ -10,6 +10,7 @@ and the two take turns.
 import functools
 import importlib
 import multiprocessing
+import os
 import resource
 import shutil
 import sys
@@ -18,11 +19,13 @@ from typing import Any, NamedTuple
 
 import commands
 import numpy as np
-from timing import Best
+from timing import Ways, quickest
 
-ROUNDS = 5
+ROUNDS, EAGER, GPU = 5, "--eager" in sys.argv, bool(shutil.which("nvidia-smi"))
+ROWS_AT_ONCE = 8 if GPU else 1  # On a GPU, compiling takes far longer than timing does.
 SMALL, LARGE, JOB = (16, 32, 64, 128), (64, 256, 1024), (4096,)
-if shutil.which("nvidia-smi"):
+if GPU:
+    os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # The processes share the card.
     SMALL, LARGE, JOB = (256, 2048, 8192), (256, 2048, 8192), (32_768,)
 
 
@@ -110,27 +113,48 @@ WORKLOADS: dict[str, tuple[Side, Side]] = {
 
 
 @functools.cache
-def _best(side: Side, eager: bool) -> Best:
+def _ways(side: Side, eager: bool) -> Ways:
     module = importlib.import_module(side.module)
     make = functools.partial(getattr(module, side.function), *side.arguments)
-    return module.best(make, side.batches, eager)
+    return module.ways(make, side.batches, eager)
+
+
+def _compile(side: Side, eager: bool) -> None:
+    _ways(side, eager)
+
+
+@functools.cache
+def _quickest(side: Side, eager: bool) -> str:
+    return quickest({how: pace for how, (pace, _) in _ways(side, eager).items()})
 
 
 def _measure(side: Side, eager: bool) -> dict[str, Any]:
-    pace, facts = _best(side, eager)
+    how = _quickest(side, eager)
+    pace, facts = _ways(side, eager)[how]
     megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-    return {"rate": pace(), "megabytes": megabytes} | facts
+    return {"rate": pace(), "how": how, "megabytes": megabytes} | facts
+
+
+def start(sides: set[Side], processes: dict[Side, Any]) -> None:
+    """Keep a process for each of these sides alone, and let the new ones compile together."""
+    for side in set(processes) - sides:
+        processes.pop(side).terminate()
+    compiling = []
+    for side in sides - set(processes):
+        processes[side] = multiprocessing.get_context("spawn").Pool(1)
+        compiling.append(processes[side].apply_async(_compile, (side, EAGER)))
+        if not GPU:
+            compiling[-1].wait()  # A peer times its batch sizes to choose which to compile.
+    for each in compiling:
+        each.get()
 
 
 def race(sides: Sequence[Side], processes: dict[Side, Any]) -> list[list[dict[str, Any]]]:
     """Each side's measurements. They take turns, so that any other load slows both."""
-    for side in set(sides) - set(processes):
-        processes[side] = multiprocessing.get_context("spawn").Pool(1)
-
-    def measure(side: Side) -> dict[str, Any]:
-        return processes[side].apply(_measure, (side, "--eager" in sys.argv))
-
-    _, *rounds = ([measure(side) for side in sides] for _ in range(1 + ROUNDS))
+    _, *rounds = (
+        [processes[side].apply(_measure, (side, EAGER)) for side in sides]
+        for _ in range(1 + ROUNDS)
+    )
     return [[results[number] for results in rounds] for number in range(len(sides))]
 
 
@@ -149,18 +173,20 @@ def _row(ours: list[dict], theirs: list[dict], peak: float) -> list[str]:
 def main() -> None:
     """Print Markdown tables."""
     words, processes = [word for word in sys.argv[1:] if word != "--eager"] or [""], {}
-    (products,) = race([own("matrix_product", at=(2048,))], processes)
-    peak = max(result["rate"] * result["flops"] for result in products)
+    yardstick = own("matrix_product", at=(8192 if GPU else 2048,))
+    start({yardstick}, processes)
+    peak = max(result["rate"] * result["flops"] for result in race([yardstick], processes)[0])
     print(f"Matrix products: {peak / 1e9:,.0f} GFLOP/s\n")
     print("| workload | ours, a second (batch) | peer | ratio | peak MB, ours / peer | share (%) |")
     print("|---" * 6 + "|")
-    for name, sides in WORKLOADS.items():
-        if any(word in name for word in words):
-            for side in set(processes) - set(sides):
-                processes.pop(side).close()
-            print(f"| {name} | {' | '.join(_row(*race(sides, processes), peak))} |", flush=True)
-    for process in processes.values():
-        process.close()
+    names = [name for name in WORKLOADS if any(word in name for word in words)]
+    for first in range(0, len(names), ROWS_AT_ONCE):
+        group = names[first : first + ROWS_AT_ONCE]
+        start({side for name in group for side in WORKLOADS[name]}, processes)
+        for name in group:
+            cells = _row(*race(WORKLOADS[name], processes), peak)
+            print(f"| {name} | {' | '.join(cells)} |", flush=True)
+    start(set(), processes)
     if any(word in "commands" for word in words):
         commands.print_commands()
 

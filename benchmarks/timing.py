@@ -11,8 +11,8 @@ Name = TypeVar("Name")
 Work = Callable[[], object]
 Pace = Callable[[], float]
 """Measures a rate afresh."""
-Best = tuple[Pace, dict[str, Any]]
-"""A side at its best, and facts about it: `how`, and perhaps `flops` and `megabytes`."""
+Ways = dict[str, tuple[Pace, dict[str, Any]]]
+"""A side's ways to do its work, by name, with facts about each: perhaps `flops` and `megabytes`."""
 
 
 def seconds(work: Work, wait: Callable[[object], object], *, at_least: float = 0.5) -> float:

@@ -17,6 +17,8 @@ import fovea_jax as fj  # noqa: E402
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=20, database=None)
 settings.load_profile("seeded")
 gc.set_threshold(100_000)  # JAX's caches make each search for garbage slow.
+# Some tests start processes of their own, so none may claim all of a GPU's memory.
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
 
 def pytest_configure(config):
@@ -35,6 +37,13 @@ def pytest_configure(config):
 def one_blas_thread():
     """Idle BLAS threads spin, on the core that the other worker needs."""
     threadpool_limits(1, "blas")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def whole_float32():
+    """The oracles' tolerances are for float32, and JAX's default on an accelerator is coarser."""
+    if jax.default_backend() != "cpu":
+        jax.config.update("jax_default_matmul_precision", "float32")
 
 
 @pytest.fixture(scope="session", autouse=True)
