@@ -1,6 +1,6 @@
 """Draw the manual's pictures into docs/images, from the shipped weights.
 
-python benchmarks/manual_pictures.py [tutorial] [diagram] [scotoma] [zoom]
+python benchmarks/manual_pictures.py [tutorial] [diagram] [scotoma] [zoom] [foveated] [classic]
 """
 
 import contextlib
@@ -10,16 +10,19 @@ import re
 import shutil
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import skimage.data
 from made_pictures import Maker
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 from PIL import Image
 
 import fovea_jax as fj
-from fovea_jax.report.style import BLUE, GREEN, ORANGE
+from fovea_jax.report.style import BLUE, GREEN, ORANGE, show
 from fovea_jax.stimuli.pages.typefaces import font_families
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
@@ -104,7 +107,30 @@ def zoom() -> None:
     both.save(IMAGES / "zoom.jpg", quality=85)
 
 
-PICTURES = {draw.__name__: draw for draw in (tutorial, diagram, scotoma, zoom)}
+def foveated() -> None:
+    """scikit-image's cup of coffee, with the gaze on its spoon."""
+    picture, gaze = skimage.data.coffee(), np.array([365.0, 280.0])
+    eyes = {
+        "the default": {},
+        "half_resolution=0.3": {"half_resolution": 0.3},
+        "a scotoma of 40 pixels": {"lesions": [partial(fj.scotoma, radius=40)]},
+    }
+    figure = Figure((12, 3), layout="constrained")
+    for axes, (title, eye) in zip(figure.subplots(1, 3), eyes.items(), strict=True):
+        show(axes, np.asarray(fj.foveate(picture, gaze, **eye)))
+        axes.plot(*gaze, "+", color="white", markersize=12)
+        axes.set(title=title, xticks=[], yticks=[], xlabel="", ylabel="")
+    figure.savefig(IMAGES / "foveated.jpg", dpi=110)
+
+
+def classic() -> None:
+    """The ideal searcher over the published values. Its table is printed."""
+    searches = fj.run_task(fj.load_model("ideal"), "gabor", trials=500)
+    print(*searches.cells, sep="\n")
+    fj.save_figure(fj.search_figure(searches), IMAGES / "classic.png")
+
+
+PICTURES = {draw.__name__: draw for draw in (tutorial, diagram, scotoma, zoom, foveated, classic)}
 if __name__ == "__main__":
     for name in sys.argv[1:] or PICTURES:
         PICTURES[name]()

@@ -96,6 +96,21 @@ def merge_windows(
     )
 
 
+def sum_in_cells(
+    values: Float[Array, " n"], rows: Int[Array, " n"], columns: Int[Array, " n"], side: int
+) -> Float[Array, "side side"]:
+    """A square grid, in which each cell holds the sum of the values that name it."""
+
+    def in_place(values: Array, rows: Array, columns: Array) -> Array:
+        return jnp.zeros((side, side), values.dtype).at[rows, columns].add(values)
+
+    def by_products(values: Array, rows: Array, columns: Array) -> Array:
+        down, across = selection(rows, side, values.dtype), selection(columns, side, values.dtype)
+        return jnp.matmul(down.T, values[:, None] * across, precision=EXACT)
+
+    return jax.lax.platform_dependent(values, rows, columns, cpu=in_place, default=by_products)
+
+
 def _linear_weights(places: Array, length: int) -> Float[Array, "... length"]:
     """Each place's weights on the two samples that it lies between."""
     below = jnp.floor(places)

@@ -5,6 +5,7 @@ time. XLA drops `optimization_barrier` before it fuses, but it never fuses acros
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeVar
 
 import jax
@@ -20,4 +21,7 @@ def computed_once(function: Callable[..., T], *arrays: Any) -> T:
         return jax.tree.map(jnp.zeros_like, jax.eval_shape(function, *arrays))
 
     # The barrier hides that the condition is a constant, until it is too late to make use of that.
-    return jax.lax.cond(jax.lax.optimization_barrier(True), function, never, *arrays)
+    # An accelerator would wait for the host at each conditional, so there XLA is left to remove it.
+    hidden = partial(jax.lax.optimization_barrier, True)
+    always = jax.lax.platform_dependent(cpu=hidden, default=lambda: True)
+    return jax.lax.cond(always, function, never, *arrays)

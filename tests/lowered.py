@@ -9,7 +9,7 @@ from jax.extend.mlir import ir
 ACCELERATORS = ("cuda", "tpu")
 MOST_LOOKUPS = 256  # Lists, such as of finds, may be indexed. A fovea's 784 pixels may not.
 LEAST_SLICE = 8  # A gather of fewer values at each index counts as scalar.
-INTERPOLATION = "map_coordinates|_sum_of_corners"
+INTERPOLATION = "map_coordinates|_sum_of_corners|_by_gathers"
 
 
 def as_on(platform, function):

@@ -15,7 +15,7 @@ from tiny_networks import tiny_dinov2, tiny_resnet
 
 import fovea_jax as fj
 from fovea_jax.data.photos import Photos
-from fovea_jax.dense import interpolate, merge_windows
+from fovea_jax.dense import interpolate, merge_windows, sum_in_cells
 from fovea_jax.evaluation.batches import run_batch
 from fovea_jax.evaluation.outcomes import Request, Trials
 from fovea_jax.layers.batching import LEAST
@@ -63,6 +63,11 @@ def window(place):
     return merge_windows(jnp.maximum, IMAGE, IMAGE[:7, :5] - 0.2, place.astype(int))
 
 
+def cells(place):
+    columns, rows = (place[:, None] * np.arange(600)).astype(int) % 9
+    return sum_in_cells(jnp.asarray(IMAGE[..., 0].ravel()), rows, columns, 9)
+
+
 def crop(place):
     return PHOTOS.crop((place[0] > 14).astype(int), place.astype(int), width=18, height=15)
 
@@ -83,6 +88,7 @@ def log_polar(image, place):
         (noise, 1e-4),
         (fovea, 0),
         (window, 0),
+        (cells, 1e-3),
         (crop, 0),
         pytest.param(with_slopes(warp), 1e-4, id="warp", marks=pytest.mark.slow),
         pytest.param(with_slopes(log_polar), 1e-4, id="log-polar", marks=pytest.mark.slow),

@@ -58,12 +58,12 @@ def test_one_picture_saved_in_every_way_gives_one_answer(belief, scene, tmp_path
 def test_mixed_sizes_share_a_compilation_and_keep_their_order(belief, scene):
     pixels, label, position = scene
     fj.search_images(belief, [pixels, pixels])
-    compiled = run_batch._cache_size()
+    compiled = run_batch.jitted(False)._cache_size()
     moved = np.pad(pixels, ((40, 0), (5, 0)), constant_values=128)
     x, y = position.astype(int)
     tiny = pixels[y - 11 : y + 12, x - 10 : x + 11]
     results = fj.search_images(belief, [moved, np.full((1, 1), 0.5), tiny, pixels] * 140)
-    assert run_batch._cache_size() == compiled
+    assert run_batch.jitted(False)._cache_size() == compiled
     assert [result.position for result in results] == list(range(560))
     assert [result.status for result in results[-4:]] == ["found", "absent", "found", "found"]
     for result, expected in zip(

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
+from fovea_jax.dense import sum_in_cells
 from fovea_jax.errors import FoveaError
 from fovea_jax.people.cells import ACROSS, cell_of, cells_inside, grid_size
 from fovea_jax.task import Decision, Map, known_value
@@ -42,7 +43,8 @@ def score_fixation(
     counts = jnp.ones(np.shape(weights), bool) if inside is None else jnp.asarray(inside)
     weights, (column, row) = jnp.where(counts, weights, 0), jnp.asarray(cell)
     ratios = weights / weights.mean(where=counts)  # To a uniform guess, so their mean is 1.
-    fixated, deviation = ratios[row, column], ratios.std(where=counts)
+    is_fixated = (np.arange(len(ratios)) == row)[:, None] & (np.arange(ratios.shape[1]) == column)
+    fixated, deviation = ratios.sum(where=is_fixated), ratios.std(where=counts)
     rank = ((ratios < fixated) + 0.5 * (ratios == fixated)).mean(where=counts)
     is_flat = ratios.max() == ratios.min(where=counts, initial=jnp.inf)
     z_score = jnp.where(is_flat, 0, (fixated - 1) / jnp.maximum(deviation, SMALLEST))
@@ -84,7 +86,7 @@ class Link(NamedTuple):
     def __call__(self, gaze_map: Map, size: Int[Array, "2"]) -> Float[Array, "rows columns"]:
         weights = jax.nn.softmax(gaze_map.log_probabilities.ravel() / self.temperature)
         columns, rows = cell_of(gaze_map.positions.reshape(-1, 2), size).T
-        aimed = jnp.zeros((ACROSS, ACROSS), weights.dtype).at[rows, columns].add(weights)
+        aimed = sum_in_cells(weights, rows, columns, ACROSS)
         # A Gaussian is a product over x and y. Each factor is shaped (aimed at, landed in).
         index = np.arange(ACROSS)
         gaussian = jnp.exp(-0.5 * ((index[:, None] - index) / self.spread) ** 2)
