@@ -14,28 +14,16 @@ def main() -> None:
     fj.keep_freed_memory()
     models = {name: fj.load_model(name) for name in ("ideal", "elm", "map")}
     models["random"] = fj.with_control(models["map"], "random")
-    print(
-        "| searcher | medians, cell by cell | mean fixations | mean errors (%) |\n|---|---|---|---|"
-    )
+    print("| searcher | medians | mean fixations | errors (%) |\n|---|---|---|---|")
     for name, model in models.items():
         cells = fj.run_task(model, "gabor", trials=TRIALS).cells
-        medians, means, highs, errors = (
-            np.array([cell[column] for cell in cells])
-            for column in (
-                "median_fixations",
-                "mean_fixations",
-                "mean_fixations_high",
-                "error_rate",
-            )
+        column = {key: np.array([cell[key] for cell in cells]) for key in cells[0]}
+        means, errors = column["mean_fixations"], 100 * column["error_rate"]
+        half = np.linalg.norm(column["mean_fixations_high"] - means) / len(cells)
+        medians, rates = (
+            " ".join(f"{x:.3g}" for x in c) for c in (column["median_fixations"], errors)
         )
-        half = np.linalg.norm(highs - means) / len(cells)
-        row = [
-            name,
-            medians.tolist(),
-            f"{means.mean():.2f} ± {half:.2f}",
-            f"{100 * errors.mean():.1f}",
-        ]
-        print(f"| {' | '.join(map(str, row))} |", flush=True)
+        print(f"| {name} | {medians} | {means.mean():.2f} ± {half:.2f} | {rates} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -135,7 +135,7 @@ def follow(
     def look(carry: Carry, saccade: tuple[Array, Array]) -> tuple[Carry, Any]:
         gaze, landing = saccade
         search = sensor, agent, scene, carry._replace(gaze=gaze)
-        carry, kept = advance(*search, looks=1, keep=lambda *seen: keep(*seen, landing))
+        carry, kept = advance(*search, looks=1, keep=lambda seen, said: keep(seen, said, landing))
         return carry._replace(gaze=landing), jax.tree.map(lambda leaf: leaf[0], kept)
 
     carry = varying_like(carry, (sensor, agent, scene, carry, gazes))

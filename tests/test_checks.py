@@ -1,6 +1,7 @@
 import jax
 import jax.numpy as jnp
 import pytest
+import skimage.data
 from flax import struct
 from tiny_networks import skip_if_offline
 
@@ -16,6 +17,8 @@ def test_our_agents_keep_the_contract(name):
     if name in ("photo", "human"):
         skip_if_offline()
     model = fj.load_model(name)
+    if name == "photo":
+        model = model.with_examples(skimage.data.coffee()[:64, :64])
     assert fj.check_agent(model.agent, model.sensor, channels=model.channels) is None
 
 

@@ -63,8 +63,10 @@ def run_foveate(command: Foveate) -> None:
         outputs.check_names([out.name])
         pixels = (as_bytes(np.asarray(one)) for one in map(partial(seen, image), gazes))
         first, *others = (Image.fromarray(p[..., 0] if p.shape[2] == 1 else p) for p in pixels)
-        animation = {"save_all": True, "append_images": others, "duration": FRAME_MILLISECONDS}
         with outputs.adding(clear=True) as folder:
-            options = animation | {"loop": 0} if others else {"quality": JPEG_QUALITY}
-            first.save(folder / out.name, **options)
+            save = partial(first.save, folder / out.name)
+            if others:
+                save(save_all=True, append_images=others, duration=FRAME_MILLISECONDS, loop=0)
+            else:
+                save(quality=JPEG_QUALITY)
     print(f"The picture is {out}")

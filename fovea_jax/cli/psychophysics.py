@@ -150,7 +150,7 @@ def _visibility(command: Psychophysics) -> Any:
 def _run_cells(command: Psychophysics, model: Model, visibility: Any) -> None:
     source = _test_source(command, visibility if isinstance(visibility, Model) else model)
     source, levels = _with_mixing(source, command), _levels(command)
-    task = command.task if _design(command.task) else source
+    task = command.task if command.task and _design(command.task) else source
     (_, first), *_ = task_cells(task, levels, command.pixels_per_degree)
     model = _subject(command, model, getattr(first, "pixels_per_degree", command.pixels_per_degree))
     stopping = {"confidence": command.confidence, "error_rate": command.error_rate}

@@ -98,7 +98,10 @@ def _grouped(trials: Sequence[RecordedTrial], pictures: NamedPictures) -> list[R
             scenes[path.image, path.task].append(trial._replace(scanpath=path))
     if not any(len(trial.scanpath.gazes) > 1 for trials in scenes.values() for trial in trials):
         raise FoveaError("No fixation can be scored: a scanpath needs two or more.")
-    grouped = [RecordedScene(*key, pictures.size(*key), own) for key, own in scenes.items()]
+    grouped = [
+        RecordedScene(image, task, pictures.size(image, task), own)
+        for (image, task), own in scenes.items()
+    ]
     for scene in grouped:
         corner, extent = np.reshape(box := scene.box or (0, 0, 1, 1), (2, 2))
         if (corner >= scene.size).any() or (corner + extent < 0).any():

@@ -135,7 +135,7 @@ def _targets(
         (used,) = np.nonzero(labels != NO_LABEL)
         targets = [
             Target(
-                classes[labels[i]],
+                classes[int(labels[i])],
                 float(confidences[i]),
                 *_box(reports.positions, reports.extents, row, i),
             )
@@ -150,7 +150,7 @@ def _targets(
     if not supposes_a_target:
         confidence *= presence
     box = _box(answers.position, answers.extent, row, -1)
-    return [Target(classes[answers.label[row, -1]], confidence, *box)]
+    return [Target(classes[int(answers.label[row, -1])], confidence, *box)]
 
 
 class _Read(NamedTuple):

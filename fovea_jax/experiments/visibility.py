@@ -119,4 +119,6 @@ def measure_visibility(
         with_target, without = scores[chosen & has_target], scores[chosen & ~has_target]
         if min(len(with_target), len(without)) >= FEWEST_TARGETS:
             d_primes[inner : outer + 1], outer = _d_prime(with_target, without), inner - 1
-    return Visibility(*(np.float32(array) for array in (places, prior, d_primes[rings])))
+    return Visibility(
+        *(np.asarray(array, np.float32) for array in (places, prior, d_primes[rings]))
+    )

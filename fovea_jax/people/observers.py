@@ -25,11 +25,11 @@ from fovea_jax.people.scores import SMALLEST, Link, gaze_map_of, score_fixation
 from fovea_jax.task import Decision
 
 MOST_PARTNERS = 64  # Of a person's path in MultiMatch, so that the time grows only linearly.
-AS_IT_STANDS = Link(*np.float32(Link())[:, None])
+AS_IT_STANDS = Link(*np.array(Link(), np.float32)[:, None])
 CANDIDATE_LINKS = Link(
-    temperature=np.float32([0.5, 1, 2, 4, 8, 16]),
-    spread=np.float32([0.5, 1, 2, 4]),
-    lapse=np.float32([0.01, 0.03, 0.1, 0.2, 0.4, 0.7]),
+    temperature=np.array([0.5, 1, 2, 4, 8, 16], np.float32),
+    spread=np.array([0.5, 1, 2, 4], np.float32),
+    lapse=np.array([0.01, 0.03, 0.1, 0.2, 0.4, 0.7], np.float32),
 )
 
 

@@ -128,7 +128,7 @@ def fixation_density(searches: Searches) -> Table:
     offsets = _later_fixations(searches)
     reach = 1.05 * abs(offsets).max(initial=1e-3)
     edges = np.linspace(-reach, reach, DENSITY_BINS + 1)
-    counts, middles = np.histogram2d(*offsets.T, [edges, edges])[0], (edges[1:] + edges[:-1]) / 2
+    counts, middles = np.histogramdd(offsets, [edges, edges])[0], (edges[1:] + edges[:-1]) / 2
     return [
         {"x": float(middles[i]), "y": float(middles[j]), "share": float(count / len(offsets))}
         for (i, j), count in np.ndenumerate(counts)

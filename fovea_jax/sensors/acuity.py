@@ -30,8 +30,8 @@ from fovea_jax.task import known_value
 HALF_RESOLUTION = 2.3  # In degrees.
 FINEST = math.log(64) / 0.106
 """39 cycles per degree: the least contrast seen is 1/64, and it rises by exp(0.106 * frequency)."""
-BINOMIAL = np.float32([1, 4, 6, 4, 1]) / 16
-DOUBLING = np.float32([[1, 6, 1], [0, 4, 4]]) / 8
+BINOMIAL = np.array([1, 4, 6, 4, 1], np.float32) / 16
+DOUBLING = np.array([[1, 6, 1], [0, 4, 4]], np.float32) / 8
 """The weights of three coarse samples, for an even fine sample and for an odd one."""
 SMALLEST_SQUARE = 1e-6  # Keeps the gradient of a distance finite at the gaze.
 
@@ -69,7 +69,9 @@ def _doubled(image: Array, *, axis: int, length: int) -> Array:
         * jnp.expand_dims(_shifted(image, tap - 1, axis), axis + 1)
         for tap, share in enumerate(shares)
     )
-    return jax.lax.slice_in_dim(jax.lax.collapse(pairs, axis, axis + 2), 0, length, 1, axis)
+    return jax.lax.slice_in_dim(
+        jax.lax.collapse(jnp.asarray(pairs), axis, axis + 2), 0, length, 1, axis
+    )
 
 
 def _too_fine(distance: Any, pixels_per_degree: Any, half_resolution: Any) -> Any:

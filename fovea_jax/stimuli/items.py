@@ -99,7 +99,7 @@ class ItemDisplays(Part):
     def places(self) -> Float[Array, "cells 2"]:
         """The centres of the grid's cells."""
         cells = pixel_grid(self.columns, self.columns).reshape(-1, 2) - (self.columns - 1) / 2
-        return self.side // 2 + self.spacing * jnp.asarray(cells)
+        return self.side // 2 + jnp.asarray(cells) * self.spacing
 
     @property
     def target_side(self) -> float:
@@ -144,7 +144,7 @@ class ItemDisplays(Part):
         is_target = is_shown & (rows < self.targets) & is_kept
         strays = jax.random.uniform(jitter_key, (len(rows), 2), minval=-0.5, maxval=0.5)
         positions = jax.random.permutation(order_key, self.places)
-        positions += JITTER * (self.spacing - self.item_size) * strays
+        positions += JITTER * jnp.subtract(self.spacing, self.item_size) * strays
 
         strokes, colours = self._appearance(appearance_key, is_target)
         edges = jnp.tile(positions, 2)[:, None] + self.item_size * strokes

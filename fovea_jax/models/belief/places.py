@@ -39,6 +39,10 @@ READ_RADIUS, TARGET_RADIUS = 0.3, 0.55  # What a look inhibits: about the gaze, 
 EXTENT_MARGIN = 0.08  # Around a target whose width and height are known.
 # Inhibitions. Strong evidence can outweigh the first, but nothing outweighs the second.
 READ_INHIBITION, TARGET_INHIBITION = 0.4 * LIMIT, 2 * LIMIT
+SCATTERS: dict[Callable, Callable] = {
+    jnp.add: jax.lax.scatter_add,
+    jnp.maximum: jax.lax.scatter_max,
+}
 
 
 class Cells(NamedTuple):
@@ -171,7 +175,7 @@ def _inhibition(offsets: Float[Array, "... 2"], evidence: Evidence, fovea: int) 
 
 def _scatter(merge: Callable, layer: Array, part: Array, start: Array) -> Array:
     """Merge without reading the old window first, which would make XLA copy the map on a CPU."""
-    scatter = {jnp.add: jax.lax.scatter_add, jnp.maximum: jax.lax.scatter_max}[merge]
+    scatter = SCATTERS[merge]
     window = jax.lax.ScatterDimensionNumbers((0, 1), (), (0, 1))
     return scatter(layer, start, part.astype(layer.dtype), window, unique_indices=True, mode="clip")
 

@@ -55,7 +55,7 @@ class HumanAgent(Part):
         values = {name: jnp.asarray(self.kept)[TERMS.index(name)] * v for name, v in values.items()}
         gains = jnp.asarray(self.search_gains) if has_target else jnp.ones(len(TERMS))
         wishes = sum(gains[TERMS.index(name)] * value for name, value in values.items())
-        values["gaze"] = sum(values.values())
+        values["gaze"] = jnp.stack([*values.values()]).sum(0)
 
         # A cell that the picture's edge cuts is the part of it that is inside.
         half, inside = cell_side(size) / 2, cells_inside(size)

@@ -58,7 +58,7 @@ def _kind_maps(tokens: Array, direction: Array, inside: Array) -> list[Cells]:
     """The kind score, its ratio to the picture's best, and its mean nearby."""
     kind, near = inside * (tokens @ direction), _gaussian(np.arange(ACROSS) + 0.5, KIND_BLUR)
     nearby = near @ kind @ near.T / jnp.maximum(near @ inside @ near.T, 1e-6)
-    return [kind, kind / jnp.maximum(kind.max(), 0.05), nearby]
+    return [kind, kind / jnp.maximum(kind.max(), 0.05), jnp.asarray(nearby)]
 
 
 def _thing_maps(layout: Array, templates: Templates, inside: Array) -> list[Cells]:
@@ -73,7 +73,7 @@ def _thing_maps(layout: Array, templates: Templates, inside: Array) -> list[Cell
     chance = jax.nn.softmax(MATCH_GAIN * scores, (0, 1))
     blurs = [_gaussian(np.arange(len(layout)) / each, blur) for blur in MATCH_BLURS]
     best = reduce(scores, "(r y) (k x) -> r k", "max", y=each, x=each)
-    return [inside * best, *(blur @ chance @ blur.T for blur in blurs)]
+    return [inside * best, *(jnp.asarray(blur) @ chance @ blur.T for blur in blurs)]
 
 
 class HumanEye(Part):
