@@ -3,11 +3,10 @@
 import statistics
 import time
 from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
-Name = TypeVar("Name")
 Work = Callable[[], object]
 Pace = Callable[[], float]
 """Measures a rate afresh."""
@@ -31,7 +30,7 @@ def rate(work: Work, items: int, wait: Callable[[object], object]) -> float:
     return items / seconds(work, wait, at_least=0.25)
 
 
-def quickest(paces: Mapping[Name, Pace]) -> Name:
+def quickest[Name](paces: Mapping[Name, Pace]) -> Name:
     """Each is tried twice, in turn, since other load can slow any one try."""
     if len(paces) == 1:
         return next(iter(paces))

@@ -13,7 +13,7 @@ precision, which only moves a finite value and does not round it.
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import jax
 import jax.numpy as jnp
@@ -22,7 +22,6 @@ from jaxtyping import Array, Float, Int
 
 from fovea_jax.fusion import computed_once
 
-T = TypeVar("T")
 EXACT = jax.lax.Precision.HIGHEST
 MOST_CELLS = 512 * 512
 """A dense form touches the whole array. A larger one comes in batches so small that it is quicker
@@ -62,7 +61,7 @@ def _merge_everywhere(merge: Callable, array: Array, window: Array, start: Array
     return jnp.where(covered, merge(array, spread).astype(array.dtype), array)
 
 
-def merge_windows(
+def merge_windows[T](
     merges: Any,
     arrays: T,
     windows: T,

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import numpy as np
@@ -12,7 +12,6 @@ from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
 
 from fovea_jax.errors import FoveaError
 
-T = TypeVar("T")
 WHOLE, SPLIT = PartitionSpec(), PartitionSpec("batch")
 
 
@@ -26,7 +25,7 @@ def on_cpu() -> bool:
     return jax.default_backend() == "cpu"
 
 
-def replicate(tree: T) -> T:
+def replicate[T](tree: T) -> T:
     """Put a pytree on every device once, rather than at each call that reads it."""
     if jax.device_count() == 1:
         return jax.device_put(tree)
@@ -37,24 +36,24 @@ def replicate(tree: T) -> T:
     return jax.make_array_from_process_local_data(everywhere, jax.tree.map(np.asarray, tree))
 
 
-def local(tree: T) -> T:
+def local[T](tree: T) -> T:
     """A replicated pytree, as arrays that this process can use by itself."""
     return tree if jax.device_count() == 1 else jax.device_put(jax.device_get(tree))
 
 
-def _placed(tree: T, layout: PartitionSpec) -> T:
+def _placed[T](tree: T, layout: PartitionSpec) -> T:
     # Inside a user's `shard_map`, or under a mesh of theirs, the layout is theirs to choose.
     if jax.device_count() == 1 or not jax.sharding.get_abstract_mesh().empty:
         return tree
     return jax.lax.with_sharding_constraint(tree, NamedSharding(_mesh(), layout))
 
 
-def split(tree: T) -> T:
+def split[T](tree: T) -> T:
     """Under `jit`, share the rows among the devices. They need not divide evenly."""
     return _placed(tree, SPLIT)
 
 
-def gather(tree: T) -> T:
+def gather[T](tree: T) -> T:
     """Under `jit`, give every device the whole of each array."""
     return _placed(tree, WHOLE)
 
@@ -63,7 +62,7 @@ def _varying_axes(leaf: Any) -> frozenset:
     return jax.typeof(leaf).manual_axis_type.varying if isinstance(leaf, jax.Array) else frozenset()
 
 
-def varying_like(tree: T, inputs: Any) -> T:
+def varying_like[T](tree: T, inputs: Any) -> T:
     """Inside `shard_map`, mark a loop's first carry as differing between devices as `inputs` do.
 
     A scan refuses a carry that starts the same on every device, and then differs.
@@ -76,7 +75,7 @@ def varying_like(tree: T, inputs: Any) -> T:
     return jax.tree.map(mark, tree) if axes else tree
 
 
-def on_each_device(function: Callable[[Any, Any], T], shared: Any, rows: Any) -> T:
+def on_each_device[T](function: Callable[[Any, Any], T], shared: Any, rows: Any) -> T:
     """Under `jit`, run `function(shared, own_rows)` on each device, with no waiting for another."""
     if jax.device_count() == 1:
         return function(shared, rows)
@@ -92,7 +91,7 @@ def writes_files() -> bool:
     return jax.process_index() == 0
 
 
-def from_writer(tree: T) -> T:
+def from_writer[T](tree: T) -> T:
     """Every process gets the writer's arrays, so hosts need not share a disk."""
     return tree if jax.process_count() == 1 else multihost_utils.broadcast_one_to_all(tree)
 

@@ -6,15 +6,13 @@ time. XLA drops `optimization_barrier` before it fuses, but it never fuses acros
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 
-T = TypeVar("T")
 
-
-def computed_once(function: Callable[..., T], *arrays: Any) -> T:
+def computed_once[T](function: Callable[..., T], *arrays: Any) -> T:
     """`function(*arrays)`, stored in memory before anything reads it."""
 
     def never(*arrays: Any) -> T:

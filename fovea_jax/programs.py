@@ -1,7 +1,7 @@
 """Two ways to wait less for a large jitted function. Neither changes what it computes.
 
-Inside `briefly()`, it is compiled with little optimisation: several times sooner, to run at about
-half the speed. And after `keep_traces`, its trace is stored, so the next process need not make it.
+Inside `briefly()`, it is compiled with little optimisation: over twice as soon, to run at a
+third of the speed. After `keep_traces`, its trace is stored, so the next process need not make it.
 """
 
 import functools
@@ -22,7 +22,7 @@ import jax.export
 
 from fovea_jax.plugins import LOADED
 
-LITTLE_EFFORT = {"xla_backend_optimization_level": 0, "xla_cpu_use_fusion_emitters": False}
+LITTLE_EFFORT = {"xla_backend_optimization_level": 0}
 TRACING_LIBRARIES = ("jax", "jaxlib", "flax", "numpy", "einops")
 TRACE_SUFFIX = "-trace"
 
@@ -44,17 +44,6 @@ def keep_traces(folder: Path | None) -> None:
     """Store traces in a folder. They are code, so no one else may be able to write there."""
     global _folder
     _folder = folder
-
-
-@functools.cache
-def _little_effort() -> dict[str, Any]:
-    """The options that this version of XLA knows."""
-    known, nothing = {}, jax.jit(lambda: ()).lower()
-    for name, value in LITTLE_EFFORT.items():
-        with suppress(jax.errors.JaxRuntimeError):
-            nothing.compile({name: value})
-            known[name] = value
-    return known
 
 
 @functools.cache
@@ -101,13 +90,13 @@ class Program:
         self.trace = self.jitted(False).trace
 
     def _jit(self, is_brief: bool) -> Any:
-        options = _little_effort() if is_brief else None
+        options = LITTLE_EFFORT if is_brief else None
         return jax.jit(self._function, static_argnames=self._static, compiler_options=options)
 
     def _from_store(self, arguments: Any, static: tuple, is_brief: bool, folder: Path) -> Any:
         function = functools.partial(self._function, **dict(static))
         call, result = _stored_trace(function, arguments, folder)
-        return jax.jit(call, compiler_options=_little_effort() if is_brief else None), result
+        return jax.jit(call, compiler_options=LITTLE_EFFORT if is_brief else None), result
 
     def __call__(self, *arguments: Any, **static: Any) -> Any:
         # A plugin's code may have changed in ways that cannot be seen from here.

@@ -24,13 +24,12 @@ os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 def pytest_configure(config):
     """Most tests spend their time compiling, so each half of the suite asks XLA for less effort.
 
-    A plain `pytest` compiles as users do. XLA aborts on a flag that its version does not know.
+    A plain `pytest` compiles as users do.
     """
     level = {"not slow": 0, "slow": 1}.get(config.option.markexpr)
-    if level is not None and jax.__version__.startswith("0.10."):
-        flags = f"backend_optimization_level={level} cpu_use_fusion_emitters=false"
-        flags = [f"--xla_{flag}" for flag in (*flags.split(), "llvm_disable_expensive_passes")]
-        os.environ.setdefault("XLA_FLAGS", " ".join(flags))
+    if level is not None:
+        flags = f"--xla_backend_optimization_level={level} --xla_llvm_disable_expensive_passes"
+        os.environ.setdefault("XLA_FLAGS", flags)
 
 
 @pytest.fixture(scope="module", autouse=True)

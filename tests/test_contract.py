@@ -1,5 +1,6 @@
 """One contract, for every kind of model, sensor and wrapper."""
 
+import itertools
 from functools import cache, partial
 from pathlib import Path
 
@@ -61,6 +62,16 @@ def test_each_kind_runs_is_saved_and_draws_inside_the_wrappers(kind, digits, tmp
     assert_keeps_the_contract(model, tmp_path)
     figure = fj.trial_figure(model, fj.ClutterDisplays(digits), saccades=1)
     assert sum(bool(axes.images) for axes in figure.axes) >= 3
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("width", "height"), [(400, 100), (100, 300)])
+def test_no_labels_collide_in_the_figure_of_an_oblong_scene(paper, digits, width, height):
+    source = fj.ClutterDisplays(digits, fj.DisplayConfig(width=width, height=height, disc=False))
+    figure = fj.trial_figure(paper, source, saccades=1)
+    figure.draw_without_rendering()
+    boxes = [axes.get_tightbbox() for axes in figure.axes]
+    assert not any(one.overlaps(other) for one, other in itertools.combinations(boxes, 2))
 
 
 @pytest.mark.slow

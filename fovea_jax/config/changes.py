@@ -2,12 +2,10 @@
 
 import dataclasses
 from collections.abc import Mapping
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from fovea_jax.config.base import ModelConfig
 from fovea_jax.errors import FoveaError
-
-AnyConfig = TypeVar("AnyConfig", bound=ModelConfig)
 
 
 def config_to_dict(config: ModelConfig) -> dict[str, Any]:
@@ -28,7 +26,7 @@ def flat_settings(config: ModelConfig) -> dict[str, Any]:
     return _flatten(config_to_dict(config))
 
 
-def override(config: AnyConfig, changes: Mapping[str, Any]) -> AnyConfig:
+def override[AnyConfig: ModelConfig](config: AnyConfig, changes: Mapping[str, Any]) -> AnyConfig:
     """A config with some settings changed. Names may be dotted: `{"retina.rings": 8}`."""
     values = config_to_dict(config)
     for name, value in _flatten(changes).items():
@@ -45,7 +43,7 @@ def override(config: AnyConfig, changes: Mapping[str, Any]) -> AnyConfig:
     return type(config)(**values)
 
 
-def with_steps(config: AnyConfig, steps: int) -> AnyConfig:
+def with_steps[AnyConfig: ModelConfig](config: AnyConfig, steps: int) -> AnyConfig:
     """Make every stage that runs `steps` long."""
     if steps < 1:
         raise FoveaError("The number of steps must be at least 1.")

@@ -2,7 +2,7 @@
 
 import functools
 from dataclasses import field
-from typing import Annotated, Any, Literal, TypeVar, dataclass_transform
+from typing import Annotated, Any, Literal, dataclass_transform
 
 import pydantic
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
@@ -14,7 +14,6 @@ Frequency = Annotated[float, Field(gt=0, le=0.5)]
 Side = Annotated[int, Field(ge=8, le=8192)]
 Width = Annotated[int, Field(ge=1, le=16384)]
 Fill = Share | Literal["mean"]
-T = TypeVar("T")
 
 
 def _describe(error: pydantic.ValidationError) -> str:
@@ -30,7 +29,7 @@ def _describe(error: pydantic.ValidationError) -> str:
 
 
 @dataclass_transform(frozen_default=True, kw_only_default=True, field_specifiers=(field,))
-def settings(cls: type[T]) -> type[T]:
+def settings[T](cls: type[T]) -> type[T]:
     """Make a frozen, hashable dataclass whose values are checked against their annotations."""
     rules = pydantic.ConfigDict(extra="forbid", allow_inf_nan=False)
     checked: Any = pydantic.dataclasses.dataclass(cls, frozen=True, kw_only=True, config=rules)

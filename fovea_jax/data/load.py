@@ -2,7 +2,7 @@
 
 import hashlib
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import numpy as np
@@ -20,7 +20,6 @@ from fovea_jax.image import with_channels
 OPAQUE_FROM = 17
 """The grey level, of 255, at which an object on black becomes opaque."""
 Data = Dataset | LabelledPictures
-AnyData = TypeVar("AnyData", bound=Data)
 
 
 def _targets(name: str, split: Split, side: int) -> Dataset:
@@ -89,7 +88,7 @@ def _masks(images: np.ndarray) -> np.ndarray:
     return np.full_like(images[..., :1], 255)
 
 
-def with_classes(data: AnyData, classes: tuple[str, ...]) -> AnyData:
+def with_classes[AnyData: Data](data: AnyData, classes: tuple[str, ...]) -> AnyData:
     """The same data, labelled by another list of classes, such as a model's."""
     names = [name_key(name) for name in classes]
     if data.classes == classes:

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -17,7 +16,6 @@ from fovea_jax.errors import FoveaError
 from fovea_jax.image import UnknownDepthError, with_channels
 
 MAX_PIXELS = 2**30
-T = TypeVar("T")
 
 
 class Photos(struct.PyTreeNode):
@@ -106,7 +104,7 @@ def _split_of(rank: int) -> str:
     return {2: "test", 7: "test", 9: "validation"}.get(rank % 10, "train")
 
 
-def held_out(items: Sequence[T], split: str) -> list[T]:
+def held_out[T](items: Sequence[T], split: str) -> list[T]:
     """The items in a split. Where there are too few for validation, the training items stand in."""
     chosen = [item for rank, item in enumerate(items) if split in ("all", _split_of(rank))]
     return held_out(items, "train") if split == "validation" and not chosen else chosen

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import starmap
 from numbers import Integral
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -26,7 +26,6 @@ from fovea_jax.stimuli.base import Display, Source
 from fovea_jax.storage.journal import Journal
 from fovea_jax.task import NO_CUE, Task
 
-T = TypeVar("T")
 MAX_SACCADES = 100_000
 MAX_TRIALS = 2**31 - 1  # A trial's index is a 32-bit integer.
 PADDING = -1  # The index of a trial that only fills a batch.
@@ -118,7 +117,7 @@ def run_batch(
         return on_each_device(work, (key, model, source, request), trials)
 
 
-def first_rows(tree: T, count: int) -> T:
+def first_rows[T](tree: T, count: int) -> T:
     """A batch on the host, without its padding."""
     return jax.tree.map(lambda leaf: np.asarray(leaf)[:count], tree)
 
@@ -213,7 +212,7 @@ def run_trials(
     return starmap(finished, _batches(run_batch, shared, numbers, saccades, batch, in_order))
 
 
-def summarise_trials(
+def summarise_trials[T](
     summarise: Callable[[Outcome], T],
     journal: Journal,
     *arguments: Any,
@@ -259,7 +258,7 @@ def trace_trials(
     return starmap(first_rows, _batches(run, shared, numbers, saccades, batch, False))
 
 
-def ahead(launched: Iterator[T]) -> Iterator[T]:
+def ahead[T](launched: Iterator[T]) -> Iterator[T]:
     """Start each piece of work before handing over the one before, so the device never waits."""
     keep_freed_memory()
     held: list[T] = []

@@ -10,7 +10,7 @@ from flax import struct
 
 from fovea_jax.abilities import Abilities, abilities_of, change_innermost, innermost
 from fovea_jax.config import ModelConfig, differences, override
-from fovea_jax.data.load import AnyData, with_classes
+from fovea_jax.data.load import Data, with_classes
 from fovea_jax.errors import FoveaError
 from fovea_jax.models.recipe import Recipe, Spec, Weights
 from fovea_jax.models.registry import recipe_for
@@ -76,7 +76,7 @@ class Model(Part):
                 "your own says so in its `abilities`."
             )
 
-    def relabelled(self, data: AnyData) -> AnyData:
+    def relabelled[AnyData: Data](self, data: AnyData) -> AnyData:
         """Data with this model's class numbers. Other classes or channels are refused."""
         if data.channels != self.channels:
             raise FoveaError(f"The model reads {self.channels} channel(s), not {data.channels}.")

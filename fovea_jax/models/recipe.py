@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from jaxtyping import PRNGKeyArray
 
@@ -22,12 +22,11 @@ if TYPE_CHECKING:
     from fovea_jax.models.model import Model
     from fovea_jax.training.trainer import Trainer
 
-Config = TypeVar("Config", bound=ModelConfig)
 Weights = dict[str, Any]
 """A model's networks and other learned arrays, by name. Each is a pytree."""
 
 
-class Spec(NamedTuple, Generic[Config]):
+class Spec[Config: ModelConfig](NamedTuple):
     """All that decides the shapes of a model's weights."""
 
     config: Config
@@ -36,7 +35,7 @@ class Spec(NamedTuple, Generic[Config]):
     """1 for grey, 3 for RGB."""
 
 
-class Recipe(ABC, Generic[Config]):
+class Recipe[Config: ModelConfig](ABC):
     """How to make, train and test one kind of model. A kind defines `init`, `build` and `train`."""
 
     fewest_classes: ClassVar[int] = 2

@@ -196,10 +196,12 @@ def trial_figure(
         return patches_figure(model, [trial])
     views = [sensor_view(model, glimpse, trial.size) for glimpse in trial.glimpses]
     charts = [_chosen_map(decision) for decision in trial.decisions]
-    optional = views[0], charts[0], trial.glimpses[0].fovea
-    figure, grid = panels(
-        saccades + 1, 1 + sum(part is not None for part in optional), size=(2.6, 2.45)
-    )
+    # Each column is as wide as its pictures are, beside the square fovea.
+    wide = float(np.clip(trial.size[0] / trial.size[1], 0.8, 2))
+    optional = (views[0], wide), (charts[0], wide), (trial.glimpses[0].fovea, 1)
+    widths = [wide, *(width for part, width in optional if part is not None)]
+    size = 0.7 + 1.9 * sum(widths) / len(widths), 2.45
+    figure, grid = panels(saccades + 1, len(widths), size=size, width_ratios=widths)
     for look, row in enumerate(grid):
         glimpse, view, chart = trial.glimpses[look], views[look], charts[look]
         (scene, *others), title = row, f"after {look} saccade{'' if look == 1 else 's'}"
@@ -220,6 +222,8 @@ def trial_figure(
             show(others[0], glimpse.fovea)
             others[0].set_title(answer, parse_math=False)
         scene.set_title(title, parse_math=False)
+    for axes in grid[:-1].flat:
+        axes.set_xlabel("")
     figure.suptitle(f"Target: {target_text(model, trial.display)}", parse_math=False)
     legend_below(figure)
     return figure

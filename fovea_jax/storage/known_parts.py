@@ -11,7 +11,7 @@ import pkgutil
 from collections import OrderedDict
 from collections.abc import Iterator
 from types import MappingProxyType, ModuleType
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -23,14 +23,13 @@ from fovea_jax import plugins
 from fovea_jax.errors import FoveaError
 from fovea_jax.models.registry import recipes
 
-T = TypeVar("T")
 PACKAGES_OF_PARTS = ("fovea_jax.layers", "fovea_jax.sensors", "fovea_jax.wrappers")
 NUMPY_NAMES = ("float16", "bfloat16", "float32", "tanh", "sin", "cos", "exp", "abs", "ravel")
 
 _REGISTERED: dict[str, Any] = {}
 
 
-def register_part(code: T) -> T:
+def register_part[T](code: T) -> T:
     """Let `load_model` open files that hold this class or function. It serves as a decorator."""
     name = getattr(code, "__name__", "<lambda>")
     if name == "<lambda>" or getattr(code, "__closure__", None):

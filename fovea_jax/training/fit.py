@@ -22,7 +22,7 @@ from fovea_jax.errors import FoveaError
 from fovea_jax.interrupts import deferred_signals
 from fovea_jax.progress import Progress, silent
 from fovea_jax.storage.runs import Checkpoint, Run, open_stage, resume
-from fovea_jax.training.parameters import Network, Packed, with_parameters
+from fovea_jax.training.parameters import Packed, with_parameters
 from fovea_jax.training.step import Loss, Optimiser, TrainState, start_training, train_step
 
 LOG_STEPS = 50
@@ -92,7 +92,7 @@ def _probe(update: Callable, state: TrainState, steps: int) -> list[float]:
     return numbers
 
 
-def fit(
+def fit[Network](
     key: PRNGKeyArray,
     network: Network,
     loss: Loss,

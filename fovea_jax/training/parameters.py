@@ -5,7 +5,7 @@ but for the fields that a class lists in its attribute `constants`.
 """
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -15,8 +15,6 @@ from jaxtyping import Array
 from fovea_jax.errors import FoveaError
 from fovea_jax.part import Part
 from fovea_jax.storage.files import named_leaves
-
-Network = TypeVar("Network")
 
 
 class Role(NamedTuple):
@@ -64,7 +62,7 @@ def parameters_of(network: Any) -> list[Array]:
     return parameters
 
 
-def with_parameters(network: Network, parameters: Sequence[Any]) -> Network:
+def with_parameters[Network](network: Network, parameters: Sequence[Any]) -> Network:
     """A network with a training state's `parameters` in place of its own."""
     (leaves, structure), new = jax.tree.flatten(network), iter(parameters)
     pairs = zip(leaves, roles(network), strict=True)

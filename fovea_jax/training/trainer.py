@@ -14,7 +14,6 @@ from fovea_jax.models.recipe import Spec
 from fovea_jax.progress import Progress, silent
 from fovea_jax.storage.runs import Run
 from fovea_jax.training.fit import fit
-from fovea_jax.training.parameters import Network
 from fovea_jax.training.step import Loss
 
 
@@ -41,7 +40,7 @@ class Trainer(NamedTuple):
             jax.random.key(self.spec.config.seed), zlib.crc32(purpose.encode())
         )
 
-    def fit(
+    def fit[Network](
         self,
         name: str,
         network: Network,
