@@ -65,7 +65,7 @@ def test_each_kind_runs_is_saved_and_draws_inside_the_wrappers(kind, digits, tmp
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("width", "height"), [(400, 100), (100, 300)])
+@pytest.mark.parametrize(("width", "height"), [(400, 100), (200, 120), (100, 300)])
 def test_no_labels_collide_in_the_figure_of_an_oblong_scene(paper, digits, width, height):
     source = fj.ClutterDisplays(digits, fj.DisplayConfig(width=width, height=height, disc=False))
     figure = fj.trial_figure(paper, source, saccades=1)

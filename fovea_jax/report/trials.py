@@ -200,7 +200,7 @@ def trial_figure(
     wide = float(np.clip(trial.size[0] / trial.size[1], 0.8, 2))
     optional = (views[0], wide), (charts[0], wide), (trial.glimpses[0].fovea, 1)
     widths = [wide, *(width for part, width in optional if part is not None)]
-    size = 0.7 + 1.9 * sum(widths) / len(widths), 2.45
+    size = 0.7 + 1.75 * sum(widths) / len(widths), 2.6
     figure, grid = panels(saccades + 1, len(widths), size=size, width_ratios=widths)
     for look, row in enumerate(grid):
         glimpse, view, chart = trial.glimpses[look], views[look], charts[look]
