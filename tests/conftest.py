@@ -38,6 +38,14 @@ def one_blas_thread():
     threadpool_limits(1, "blas")
 
 
+@pytest.fixture(scope="module", autouse=True)
+def few_loaded_programs(pytestconfig):
+    """Each compiled kernel takes memory maps, and the slow tests would pass Linux's limit."""
+    yield
+    if pytestconfig.option.markexpr != "not slow":
+        jax.clear_caches()
+
+
 @pytest.fixture(scope="session", autouse=True)
 def whole_float32():
     """The oracles' tolerances are for float32, and JAX's default on an accelerator is coarser."""

@@ -6,6 +6,7 @@ from pathlib import Path
 import chex
 import jax
 import optax
+from flax import nnx
 from jax import P
 
 import fovea_jax as fj
@@ -37,7 +38,8 @@ def loss(key, what, pictures, progress):
     return {"loss": -jax.nn.log_softmax(what(display.image))[display.labels[0]]}
 
 
-what, optimiser = fj.load_model(STORED / "paper.safetensors").agent.what, optax.sgd(1.0)
+what = fj.LeNet(side=28, channels=1, widths=(2, 2, 8), classes=10, rngs=nnx.Rngs(0))
+optimiser = optax.sgd(1.0)
 step = partial(fj.train_step, loss=loss, config=STAGE, optimiser=optimiser)
 state = fj.start_training(what, STAGE, optimiser=optimiser)
 arguments = KEY, state, 0, what, fj.PlacedPictures(displays.data)

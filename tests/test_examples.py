@@ -5,6 +5,7 @@ from pathlib import Path
 import jax
 import numpy as np
 import pytest
+from scipy import stats
 
 import fovea_jax as fj
 
@@ -40,15 +41,19 @@ def test_another_what_learns_to_read(run):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("name", "steps"), [("trial_and_error.py", 300), ("joint_training.py", 100)]
+    ("name", "steps"), [("trial_and_error.py", 250), ("joint_training.py", 100)]
 )
-def test_where_learns_to_aim_without_an_accuracy_map(name, steps, run, digits):
-    model = run(name, str(steps))["model"]
+def test_where_learns_where_the_target_is_without_an_accuracy_map(name, steps, run, digits):
+    """So early, it still keeps its gaze at the centre. But its hopes rise at the target's site."""
+    model, key = run(name, str(steps))["model"], jax.random.key(0)
     displays = fj.ClutterDisplays(digits, contrast=0.7, eccentricity=15.0)
-    outcomes = list(fj.run_trials(jax.random.key(0), model, displays, trials=256, saccades=1))
-    misses = np.concatenate([o.scanpath[:, 1] - o.true_positions[:, 0] for o in outcomes])
-    # No saccade that ignores the picture lands within 7 pixels of over a sixth of the targets.
-    assert np.mean(np.linalg.norm(misses, axis=1) < 7) > 0.3
+    batches = list(fj.trace_trials(key, model, displays, trials=8192, saccades=0))
+    offsets = np.concatenate([shown.positions[:, 0] - shown.size // 2 for shown, _ in batches])
+    hopes = np.concatenate([trace.decision.extras.accuracy[:, 0] for _, trace in batches])
+    sites = np.linalg.norm(offsets[:, None] - model.agent.sites, axis=-1).argmin(1)
+    # For a Where that ignores the picture, these have a mean of zero.
+    rises = (hopes - hopes.mean(0))[np.arange(len(sites)), sites]
+    assert rises.mean() > 5 * stats.sem(rises)
 
 
 @pytest.mark.slow

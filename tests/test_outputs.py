@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import jax.numpy as jnp
@@ -204,7 +205,9 @@ def test_a_signal_ends_an_endless_computation_and_leaves_no_stray_file(number):
     """The search would take over an hour, so `wait` fails only if the signal is ignored."""
     before = files()
     command = ["search", "stack.npy", "--model", "paper", "--saccades", "100000"]
-    process = subprocess.Popen([sys.executable, "-m", "fovea_jax", *command])
+    # A shell's background job ignores SIGINT, and its children would inherit that.
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    process = subprocess.Popen([sys.executable, "-m", "fovea_jax", *command], preexec_fn=heed)
     try:
         while not any(Path("results").glob("*.staging")) and process.poll() is None:
             time.sleep(0.1)
