@@ -168,3 +168,12 @@ def test_help_imports_nothing_heavy(program):
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "fovea_jax" in imported
     assert not imported & {"jax", "matplotlib", "tensorflow_datasets"}
+
+
+@pytest.mark.parametrize(
+    ("command", "flag"),
+    [("sweep paper", "vary"), ("psychophysics", "vary"), ("compare lab", "subjects")],
+)
+def test_a_repeated_list_adds_to_its_values(command, flag):
+    parsed = parse(f"{command} --{flag} a=1,2 --out there --{flag} b=3 c=4".split())
+    assert getattr(parsed.command, flag) == ("a=1,2", "b=3", "c=4")

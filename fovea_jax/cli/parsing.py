@@ -17,6 +17,7 @@ from fovea_jax.plugins import load_plugin
 from fovea_jax.storage.configs import read_config
 
 DEFAULT_PRESET = "quick"
+LISTS = ("vary", "columns", "subjects")  # Repeating one of these flags adds to its values.
 STYLE = (tyro.conf.FlagCreatePairsOff,)
 
 
@@ -114,7 +115,12 @@ def parse(arguments: Sequence[str]) -> Parsed:
     """Read a command line. Its plugins are imported first, since they may add presets."""
     early = argparse.ArgumentParser("fovea", add_help=False, allow_abbrev=False)
     early.add_argument("--plugin", action="append", default=[])
+    for name in LISTS:
+        early.add_argument(f"--{name}", action="extend", nargs="*")
     named, others = early.parse_known_args(arguments)
+    for name in LISTS:
+        if (values := getattr(named, name)) is not None:
+            others += [f"--{name}", *values]
     for path in named.plugin:
         load_plugin(path)
     parsed = _parse_command(others)

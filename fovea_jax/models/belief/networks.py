@@ -61,11 +61,16 @@ class Sighting(NamedTuple):
 
 
 def as_light_ink(fovea: Float[Array, "side side channels"]) -> Array:
-    """The fovea at zero mean and a fixed deviation, and negated if its ink seems to be dark."""
-    x = fovea - fovea.mean()
+    """The fovea's greys at zero mean and a fixed deviation, negated if its ink seems to be dark.
+
+    Its colours, which are the channels' differences from those greys, are kept as they are.
+    """
+    grey = fovea.mean(-1, keepdims=True)
+    x = grey - grey.mean()
     variance = (x**2).mean()
     has_dark_ink = (x**3).mean() < DARK_INK_SKEW * variance**1.5
-    return jnp.where(has_dark_ink, -x, x) / jnp.sqrt(variance + FLAT**2)
+    colours = centred(fovea) - centred(grey)
+    return jnp.where(has_dark_ink, -x, x) / jnp.sqrt(variance + FLAT**2) + colours
 
 
 class Reader(nnx.Module):

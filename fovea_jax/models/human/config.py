@@ -50,7 +50,7 @@ class HumanConfig(PretrainedConfig):
     object_maps: Width = 6
     hidden: Width = 16
     """The units in each term's network."""
-    search_gains: tuple[float, float, float, float, float] = (0.95, 2.0, 2.0, 2.0, 0.0)
+    search_gains: tuple[float, float, float, float, float] = (1.0, 4.0, 1.8, 2.7, 0.0)
     """The weight of each term in drawing a search's own saccades. Ones draw from the map.
 
     They change no prediction. These were chosen on held-out scenes of Interiors, for paths that are
