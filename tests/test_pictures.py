@@ -104,7 +104,7 @@ def test_a_crowded_scene_gets_the_saccades_it_needs(belief, digits):
 @pytest.mark.slow
 def test_files_that_were_once_misread_show_their_seven(belief):
     with Image.open(INPUTS / "seven-palette.png") as palette:
-        things = [INPUTS / "seven-white-is-zero.tif", palette, *INPUTS.glob("seven-*.png")]
+        things = [INPUTS / "seven-white-is-zero.tif", palette, *INPUTS.glob("seven-p*.png")]
         results = fj.search_images(belief, iter(things))
     results += fj.search_images(belief, INPUTS / "seven-12-bit.tif", bits=12)
     assert [result.targets[0].label for result in results] == ["7"] * 4
