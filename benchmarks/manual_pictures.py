@@ -124,9 +124,8 @@ def foveated() -> None:
 
 
 def classic() -> None:
-    """The ideal searcher over the published values. Its table is printed."""
+    """The ideal searcher over the published values."""
     searches = fj.run_task(fj.load_model("ideal"), "gabor", trials=500)
-    print(*searches.cells, sep="\n")
     fj.save_figure(fj.search_figure(searches), IMAGES / "classic.png")
 
 
