@@ -25,6 +25,7 @@ _model = functools.cache(paper_torch.Model)
 
 
 def _pace(work: Work, batch: int) -> Pace:
+    work()  # The first call may compile.
     return functools.partial(rate, work, batch, lambda _: GPU and torch.cuda.synchronize())
 
 
@@ -37,9 +38,7 @@ def ways(make: Callable[[int], Work], batches: Sequence[int], eager: bool) -> Wa
         # `torch.compile` refuses the baseline's inference mode.
         paper_torch.Model.search = torch.no_grad()(paper_torch.Model.search.__wrapped__)
         try:
-            compiled = torch.compile(make(batch))
-            compiled()
-            paces[f"{batch}, compiled"] = _pace(compiled, batch)
+            paces[f"{batch}, compiled"] = _pace(torch.compile(make(batch)), batch)
         except torch._dynamo.exc.TorchDynamoException as error:
             print(f"torch.compile failed: {str(error)[:200]}", file=sys.stderr)
     memory = {"megabytes": torch.cuda.max_memory_allocated() / 2**20} if GPU else {}

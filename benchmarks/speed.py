@@ -50,7 +50,7 @@ SEARCH, ENCODE = peer("baseline", "search"), peer("baseline", "encode")
 GREY, COLOUR = ((128, 128, 1), 64, 64), ((251, 333, 3), 48, 40)
 WORKLOADS: dict[str, tuple[Side, Side]] = {
     "`paper` search, `search_images`": (own("search_images", "paper", 3, at=JOB), SEARCH),
-    "`paper` search, `fovea search`": (Side("commands", "searching", (), (16_384,)), SEARCH),
+    "`paper` search, `fovea search`": (Side("commands", "searching", (), (8192,)), SEARCH),
     "`paper` search, `jit(vmap(search))`": (own("paper_search"), SEARCH),
     "`belief`, stopping by itself, size known": (
         own("search_images", "belief", None, at=JOB),

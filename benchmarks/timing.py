@@ -17,6 +17,10 @@ Ways = dict[str, tuple[Pace, dict[str, Any]]]
 def seconds(work: Work, wait: Callable[[object], object], *, at_least: float = 0.5) -> float:
     """The median time of the calls that fill `at_least`, after a warm-up. `wait` blocks on one."""
     wait(work())
+    return _median_time(work, wait, at_least)
+
+
+def _median_time(work: Work, wait: Callable[[object], object], at_least: float) -> float:
     times: list[float] = []
     while sum(times) < at_least:
         start = time.perf_counter()
@@ -26,8 +30,8 @@ def seconds(work: Work, wait: Callable[[object], object], *, at_least: float = 0
 
 
 def rate(work: Work, items: int, wait: Callable[[object], object]) -> float:
-    """Items a second."""
-    return items / seconds(work, wait, at_least=0.25)
+    """Items a second, for work that has run before."""
+    return items / _median_time(work, wait, 0.5)
 
 
 def quickest[Name](paces: Mapping[Name, Pace]) -> Name:
