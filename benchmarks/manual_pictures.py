@@ -1,6 +1,6 @@
 """Draw the manual's pictures into docs/images, from the shipped weights.
 
-python benchmarks/manual_pictures.py [tutorial] [diagram] [scotoma] [zoom] [foveated] [classic]
+python benchmarks/manual_pictures.py [tutorial] [diagram] [scotoma] [zoom] [foveated] [classic] [human]
 """
 
 import contextlib
@@ -129,7 +129,19 @@ def classic() -> None:
     fj.save_figure(fj.search_figure(searches), IMAGES / "classic.png")
 
 
-PICTURES = {draw.__name__: draw for draw in (tutorial, diagram, scotoma, zoom, foveated, classic)}
+def human() -> None:
+    """The terms of `human`, along a path of its own, as it seeks a motorcycle's headlamp."""
+    left, right, _ = skimage.data.stereo_motorcycle()
+    lamp, model = left[118:192, 503:565], fj.load_model("human")
+    (result,) = fj.search_images(model, [right], examples={"lamp": lamp}, saccades=2)
+    path = fj.make_scanpath("garage", *result.scanpath.T)
+    recordings = fj.read_recordings([path], pictures={"garage": right}, targets={"garage": lamp})
+    prediction = fj.predict_fixations(model, recordings, recordings.scenes[0])
+    fj.prediction_figure(prediction).savefig(IMAGES / "human.jpg", dpi=100)
+
+
+DRAWINGS = tutorial, diagram, scotoma, zoom, foveated, classic, human
+PICTURES = {draw.__name__: draw for draw in DRAWINGS}
 if __name__ == "__main__":
     for name in sys.argv[1:] or PICTURES:
         PICTURES[name]()

@@ -92,7 +92,7 @@ def _single_looks(
 
 def _d_prime(with_target: np.ndarray, without: np.ndarray) -> float:
     """Ties count half. So does one more pair on each side, which keeps d' finite."""
-    wins = float(stats.mannwhitneyu(with_target, without, method="asymptotic").statistic)
+    wins = float(np.asarray(stats.mannwhitneyu(with_target, without, method="asymptotic"))[0])
     share = (wins + 0.5) / (len(with_target) * len(without) + 1)
     return max(float(np.sqrt(2) * special.ndtri(share)), 0.0)
 

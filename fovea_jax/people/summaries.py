@@ -58,7 +58,7 @@ def found_share(scenes: Sequence[Measured], saccades: int) -> Row:
     counted = [
         p.saccades_to_find[(p.allowed == least) & ~np.isnan(p.saccades_to_find)] for p in paths
     ]
-    row = pooled([(k <= saccades).sum() for k in counted], [*map(len, counted)], "share")
+    row = pooled([int((k <= saccades).sum()) for k in counted], [*map(len, counted)], "share")
     return {name: value and min(max(value, 0.0), 1.0) for name, value in row.items()}
 
 
