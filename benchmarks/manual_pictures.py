@@ -1,6 +1,8 @@
 """Draw the manual's pictures into docs/images, from the shipped weights.
 
-python benchmarks/manual_pictures.py [tutorial] [diagram] [scotoma] [zoom] [foveated] [classic] [human]
+python benchmarks/manual_pictures.py [NAME ...]
+
+Each name is that of a function below. With none, all are drawn.
 """
 
 import contextlib
