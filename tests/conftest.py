@@ -14,6 +14,8 @@ install_import_hook("fovea_jax", "shapes.check")
 
 import fovea_jax as fj  # noqa: E402
 
+HALVES = "slow", "not slow"
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=20, database=None)
 settings.load_profile("seeded")
 gc.set_threshold(100_000)  # JAX's caches make each search for garbage slow.
@@ -22,14 +24,20 @@ os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
 
 def pytest_configure(config):
-    """Most tests spend their time compiling, so each half of the suite asks XLA for less effort.
+    """Most tests spend their time compiling, so either half of the suite asks XLA for less effort.
 
     A plain `pytest` compiles as users do.
     """
-    level = {"not slow": 0, "slow": 1}.get(config.option.markexpr)
-    if level is not None:
-        flags = f"--xla_backend_optimization_level={level} --xla_llvm_disable_expensive_passes"
+    if config.option.markexpr in HALVES:
+        flags = "--xla_backend_optimization_level=1 --xla_llvm_disable_expensive_passes"
         os.environ.setdefault("XLA_FLAGS", flags)
+
+
+def pytest_runtest_setup(item):
+    """It asks for no effort at all, unless the test runs for longer than it compiles."""
+    is_brief = item.config.option.markexpr in HALVES and not item.get_closest_marker("computes")
+    jax.config.update("jax_disable_most_optimizations", is_brief)
+    os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = str(is_brief)  # For the processes it starts.
 
 
 @pytest.fixture(scope="module", autouse=True)

@@ -91,6 +91,7 @@ def test_a_sweep_of_trainings_survives_twenty_kills_bit_for_bit(tmp_path):
     assert not list(tmp_path.rglob(".partial-*"))
 
 
+@pytest.mark.slow
 def test_a_run_cut_off_after_any_one_write_ends_the_same(tmp_path, monkeypatch):
     calm, cuts, replace = tmp_path / "calm", [], Path.replace
 

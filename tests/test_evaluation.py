@@ -85,6 +85,7 @@ def test_the_paper_model_beats_the_paper_and_is_blind_without_saccades(paper, di
 
 
 @pytest.mark.slow
+@pytest.mark.computes
 def test_the_belief_model_keeps_its_published_figures(belief, digits):
     summary = fj.evaluate(belief, digits, trials=256, contrasts=[0.7, 0.3]).summary
     for contrast, saccades, target in [
@@ -104,6 +105,7 @@ def test_the_belief_model_keeps_its_published_figures(belief, digits):
 
 
 @pytest.mark.slow
+@pytest.mark.computes
 def test_three_targets_are_found_and_a_cue_picks_one(belief, digits):
     table = fj.evaluate_many(belief, digits, trials=600, contrasts=[0.7])
     assert [row["measure"] for row in table] == [

@@ -35,6 +35,7 @@ def test_a_thrifty_policy_makes_shorter_saccades(run):
 
 
 @pytest.mark.slow
+@pytest.mark.computes
 def test_another_what_learns_to_read(run):
     assert run("other_what.py", "150")["score"]["low"] > 0.3
 
@@ -43,6 +44,7 @@ def test_another_what_learns_to_read(run):
 @pytest.mark.parametrize(
     ("name", "steps"), [("trial_and_error.py", 250), ("joint_training.py", 100)]
 )
+@pytest.mark.computes
 def test_where_learns_where_the_target_is_without_an_accuracy_map(name, steps, run, digits):
     """So early, it still keeps its gaze at the centre. But its hopes rise at the target's site."""
     model, key = run(name, str(steps))["model"], jax.random.key(0)
@@ -57,6 +59,7 @@ def test_where_learns_where_the_target_is_without_an_accuracy_map(name, steps, r
 
 
 @pytest.mark.slow
+@pytest.mark.computes
 def test_many_seeds_train_at_once(run):
     accuracies = run("many_seeds.py")["accuracies"].tolist()
     assert min(accuracies) > 0.85 and len(set(accuracies)) > 4
@@ -68,6 +71,7 @@ def test_a_moving_target_is_followed(run):
 
 
 @pytest.mark.slow
+@pytest.mark.computes
 def test_a_gaze_policy_learned_from_reward_comes_near_to_elm(run):
     fixations = run("learned_gaze.py", "150")["fixations"]
     assert fixations["learned"] < 1.25 * fixations["elm"] < fixations["untrained"]

@@ -91,6 +91,7 @@ def test_the_posterior_is_calibrated():
 
 
 @pytest.mark.slow
+@pytest.mark.computes
 def test_elm_is_near_the_ideal_and_map_and_random_are_slower():
     models = [fj.load_model(name) for name in ("ideal", "elm", "map")]
     models.append(fj.with_control(models[1], "random"))
@@ -109,6 +110,7 @@ def test_a_searcher_is_saved_with_its_senses_and_lesions(tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.computes
 def test_the_command_gives_the_papers_twelve_medians(tmp_path):
     words = ["psychophysics", "--task", "gabor", "--model", "ideal", "--trials", "500"]
     assert main([*words, "--out", str(tmp_path)]) == 0

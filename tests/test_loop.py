@@ -83,6 +83,7 @@ def test_the_paper_agents_trace_follows_its_equations(paper, display):
     np.testing.assert_array_equal(stopped.gaze, trace.gaze[np.minimum(np.arange(5), first)])
 
 
+@pytest.mark.slow
 def test_a_search_can_go_on_from_its_carry(belief, display):
     scene = belief.sensor.prepare(display.image)
     go = partial(jax.jit(fj.advance, static_argnames="looks"), belief.sensor, belief.agent, scene)
@@ -96,6 +97,7 @@ def test_a_search_can_go_on_from_its_carry(belief, display):
 
 
 @pytest.mark.parametrize("name", CONTROLS)
+@pytest.mark.slow
 def test_each_control_looks_where_it_should(name, belief, display):
     task = fj.Task.of(display.image).replace(
         truth=display.positions[0] if name == "oracle" else None

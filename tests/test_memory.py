@@ -141,6 +141,7 @@ def test_whitening_decorrelates_and_commutes_with_rotation(azimuths):
 
 
 @pytest.mark.parametrize(("size", "columns"), [((28.0, 28.0), 256), (None, 416)])
+@pytest.mark.slow
 def test_a_look_never_copies_the_map_of_a_large_scene(belief, digits, size, columns):
     source = fj.ClutterDisplays(digits, fj.DisplayConfig(width=1024, height=1280, disc=False))
     trials = Trials(np.zeros(1, np.int32), None)

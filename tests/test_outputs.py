@@ -7,7 +7,6 @@ import signal
 import subprocess
 import sys
 import time
-from functools import partial
 from pathlib import Path
 
 import jax.numpy as jnp
@@ -206,8 +205,9 @@ def test_a_signal_ends_an_endless_computation_and_leaves_no_stray_file(number):
     before = files()
     command = ["search", "stack.npy", "--model", "paper", "--saccades", "100000"]
     # A shell's background job ignores SIGINT, and its children would inherit that.
-    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
-    process = subprocess.Popen([sys.executable, "-m", "fovea_jax", *command], preexec_fn=heed)
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    process = subprocess.Popen([sys.executable, "-m", "fovea_jax", *command])
+    signal.signal(signal.SIGINT, inherited)
     try:
         while not any(Path("results").glob("*.staging")) and process.poll() is None:
             time.sleep(0.1)

@@ -83,10 +83,11 @@ def test_crops_of_scenes_keep_their_targets_in_place(scenes, draw):
 
 
 @pytest.mark.slow
+@pytest.mark.computes
 def test_training_on_real_scenes_from_shipped_weights(scenes, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    small = ["--steps", "60", "--what.batch", "4", "--where.batch", "4", "--start-from", "belief"]
-    assert main(["train", "quick", "--data", "scenes.csv", "--out", "run", *small]) == 0
+    small = "--steps 60 --what.batch 4 --where.batch 4 --varied.batch 2 --start-from belief"
+    assert main(["train", "quick", "--data", "scenes.csv", "--out", "run", *small.split()]) == 0
     model = fj.load_model("run")
     assert (model.channels, model.sensor.fill, set(model.classes)) == (3, "mean", set(COLOURS))
     assert main(["evaluate", "--model", "run", "--out", "out", "--pictures", "1"]) == 0

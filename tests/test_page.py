@@ -36,6 +36,7 @@ def visit():
     assert faults == []
 
 
+@pytest.mark.computes
 def test_the_page_holds_every_figure_and_steps_through_trials(visit, tmp_path):
     assert main(["figures", "--out", str(tmp_path), "--trials", "8", "--model", "paper"]) == 0
     names = {path.stem for path in tmp_path.glob("*.png")}

@@ -147,6 +147,7 @@ def test_folds_hold_out_each_picture_once(lab):
 
 
 @pytest.mark.slow
+@pytest.mark.computes
 def test_the_benchmarks_published_figures_are_reproduced(full_data):
     folder = Path(os.environ["FOVEA_DATA_DIR"], "interiors")
     if not folder.exists():

@@ -95,6 +95,7 @@ def test_digits_in_the_corners_of_a_black_picture_are_found(belief, digits):
     assert np.mean(labels == digits.labels[:64]) >= 0.94
 
 
+@pytest.mark.slow
 def test_a_crowded_scene_gets_the_saccades_it_needs(belief, digits):
     picture = digits.images[:16, ..., 0].reshape(4, 4, 28, 28).swapaxes(1, 2).reshape(112, 112)
     result, _ = fj.search_images(belief, [np.pad(picture, 8)] * 2, many=True)

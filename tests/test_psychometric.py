@@ -27,6 +27,7 @@ def simulated(levels, chances, count, along="contrast"):
 
 
 @pytest.mark.parametrize("guess", [None, 0.1])
+@pytest.mark.slow
 def test_a_fit_recovers_known_parameters(guess):
     (fit,) = fj.fit_psychometric(simulated(CONTRASTS, chance_right(CONTRASTS), 30_000), guess=guess)
     assert {name: fit[name] for name in TRUTH} == pytest.approx(TRUTH, rel=0.03, abs=0.005)

@@ -92,6 +92,7 @@ def test_pyramid_levels_sample_a_smooth_image_where_they_claim_to(shape):
         np.testing.assert_allclose(inside, expected, atol=5e-3)
 
 
+@pytest.mark.slow
 def test_reconstruction_explains_the_features_and_is_sharpest_near_the_gaze(digits, draw):
     retina, gaze = fj.build_retina(), np.float32([[50, 70]])
     image = draw(fj.ClutterDisplays(digits), 1).image

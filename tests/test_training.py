@@ -116,6 +116,7 @@ def test_a_run_is_not_reused_once_its_starting_weights_have_changed(tmp_path):
         fj.train(config, tmp_path / "run")
 
 
+@pytest.mark.slow
 def test_wheres_teacher_points_to_where_what_reads_best():
     """A What that is right only with the target 5 pixels right of the gaze and 3 above it."""
     dot = np.zeros((1, 28, 28, 1), np.uint8)
@@ -150,7 +151,7 @@ def test_each_kind_of_model_learns_and_is_saved(name, changes, tmp_path):
     stages = ("greedy", "joint") if "widths" in changes else ("what", "where")
     smaller = {f"{stage}.batch": 8 for stage in stages}
     if name == "quick":
-        smaller |= {"plain.steps": 3, "plain.batch": 2}
+        smaller |= {"plain.steps": 3, "plain.batch": 2, "varied.steps": 0}  # test_pages.py runs it.
     if name == "paper":
         smaller |= {"shift_deviation": 0, "map_trials": 20}
     model = fj.train(fj.override(config, smaller), tmp_path)

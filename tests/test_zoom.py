@@ -236,6 +236,7 @@ def test_a_known_size_narrows_the_octaves(size, zooms):
     np.testing.assert_allclose(plan_octaves(task, 28, zooms=True).zooms, zooms)
 
 
+@pytest.mark.slow
 def test_grad_and_vmap_reach_the_settings_of_a_memory_and_a_stopping_rule():
     seen = target((100, 90), 1, 3, 24, presence=10.0)
     slopes = jax.grad(lambda memory: belief_after(seen, memory=memory).presence)(MEMORY).config
