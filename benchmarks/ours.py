@@ -1,7 +1,6 @@
 """This library's side of each comparison. Each function takes a batch size and returns the work."""
 
 import functools
-import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
@@ -10,7 +9,6 @@ import jax
 import numpy as np
 import optax
 import timing
-from jax.extend.core import jaxprs_in_params
 from timing import Ways, Work
 
 import fovea_jax as fj
@@ -30,45 +28,16 @@ def _model(name: str) -> fj.Model:
     return with_test_settings(fj.load_model(name), {"precision": precision})
 
 
-def _products(jaxpr: Any) -> float:
-    """The floating-point operations in a program's matrix products and convolutions."""
-    total = 0.0
-    for equation in jaxpr.eqns:
-        name, settings = equation.primitive.name, equation.params
-        inner = sum(map(_products, jaxprs_in_params(settings)))
-        total += inner * (settings["length"] if name == "scan" else 1)
-        if name == "whole_batch":
-            shapes = [jax.ShapeDtypeStruct(v.aval.shape, v.aval.dtype) for v in equation.invars]
-            total += _products(jax.make_jaxpr(settings["layer"])(*shapes).jaxpr)
-        if name in ("dot_general", "conv_general_dilated"):
-            shape, numbers = equation.invars[1].aval.shape, settings["dimension_numbers"]
-            summed = numbers[0][1] if name == "dot_general" else numbers.rhs_spec[1:]
-            terms = math.prod(shape[i] for i in summed) / math.prod(
-                settings.get("lhs_dilation", ())
-            )
-            total += 2 * equation.outvars[0].aval.size * terms
-    return total
-
-
 def ways(make: Callable[[int], Work], batches: Sequence[int], eager: bool) -> Ways:
-    """Each batch size, compiled. Work that is one jitted call also has its operations counted."""
+    """Each batch size, compiled."""
     found = {}
     for batch in batches:
         work, facts = make(batch), {}
         jax.block_until_ready(work())
-        call = getattr(work, "call", work)
-        if hasattr(getattr(call, "func", None), "trace"):
-            facts["flops"] = _products(call.func.trace(*call.args).jaxpr.jaxpr) / batch
         if memory := jax.local_devices()[0].memory_stats():
             facts["megabytes"] = memory["peak_bytes_in_use"] / 2**20
         found[f"{batch}"] = partial(timing.rate, work, batch, jax.block_until_ready), facts
     return found
-
-
-def matrix_product(side: int) -> Work:
-    """This machine's pace, at the precision of the other rows."""
-    matrix = jax.random.normal(KEY, (side, side))
-    return partial(jax.jit(jax.numpy.matmul), matrix, matrix)
 
 
 @functools.cache
@@ -150,7 +119,6 @@ def _steps(network: Any, loss: Any, context: Any, batch: int) -> Work:
         state, metrics = step(KEY, state, 0, network, context)
         return metrics
 
-    work.call = partial(step, KEY, state, 0, network, context)
     return work
 
 

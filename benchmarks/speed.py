@@ -138,7 +138,7 @@ def _measure(side: Side, eager: bool) -> dict[str, Any]:
 def start(sides: set[Side], processes: dict[Side, Any]) -> None:
     """Keep a process for each of these sides alone, and let the new ones compile together."""
     for side in set(processes) - sides:
-        processes.pop(side).terminate()
+        processes.pop(side).close()
     compiling = []
     for side in sides - set(processes):
         processes[side] = multiprocessing.get_context("spawn").Pool(1)
@@ -158,7 +158,7 @@ def race(sides: Sequence[Side], processes: dict[Side, Any]) -> list[list[dict[st
     return [[results[number] for results in rounds] for number in range(len(sides))]
 
 
-def _row(ours: list[dict], theirs: list[dict], peak: float) -> list[str]:
+def _row(ours: list[dict], theirs: list[dict]) -> list[str]:
     rates = np.array([[result["rate"] for result in side] for side in (ours, theirs)])
     (own_rate, peer_rate), facts = np.median(rates, 1), (ours[0], theirs[0])
     return [
@@ -166,25 +166,20 @@ def _row(ours: list[dict], theirs: list[dict], peak: float) -> list[str]:
         f"{peer_rate:,.0f} ({theirs[0]['how']})",
         "{:.1f} ({:.1f} to {:.1f})".format(*np.quantile(rates[0] / rates[1], [0.5, 0, 1])),
         " / ".join(f"{side['megabytes']:,.0f}" for side in facts),
-        f"{100 * own_rate * ours[0]['flops'] / peak:.0f}" if ours[0].get("flops") else "",
     ]
 
 
 def main() -> None:
     """Print Markdown tables."""
     words, processes = [word for word in sys.argv[1:] if word != "--eager"] or [""], {}
-    yardstick = own("matrix_product", at=(8192 if GPU else 2048,))
-    start({yardstick}, processes)
-    peak = max(result["rate"] * result["flops"] for result in race([yardstick], processes)[0])
-    print(f"Matrix products: {peak / 1e9:,.0f} GFLOP/s\n")
-    print("| workload | ours, a second (batch) | peer | ratio | peak MB, ours / peer | share (%) |")
-    print("|---" * 6 + "|")
+    print("| workload | ours, a second (batch) | peer | ratio | peak MB, ours / peer |")
+    print("|---" * 5 + "|")
     names = [name for name in WORKLOADS if any(word in name for word in words)]
     for first in range(0, len(names), ROWS_AT_ONCE):
         group = names[first : first + ROWS_AT_ONCE]
         start({side for name in group for side in WORKLOADS[name]}, processes)
         for name in group:
-            cells = _row(*race(WORKLOADS[name], processes), peak)
+            cells = _row(*race(WORKLOADS[name], processes))
             print(f"| {name} | {' | '.join(cells)} |", flush=True)
     start(set(), processes)
     if any(word in "commands" for word in words):

@@ -11,7 +11,7 @@ Work = Callable[[], object]
 Pace = Callable[[], float]
 """Measures a rate afresh."""
 Ways = dict[str, tuple[Pace, dict[str, Any]]]
-"""A side's ways to do its work, by name, with facts about each: perhaps `flops` and `megabytes`."""
+"""A side's ways to do its work, by name, with facts about each: perhaps its `megabytes`."""
 
 
 def seconds(work: Work, wait: Callable[[object], object], *, at_least: float = 0.5) -> float:
