@@ -73,10 +73,12 @@ def _stored_trace(function: Callable, arguments: Any, folder: Path) -> tuple[Cal
         structures.append(result)
         return outputs
 
-    exported = jax.export.export(jax.jit(on_leaves))(*types)
+    program = jax.export.export(jax.jit(on_leaves))(*types).serialize()
     with suppress(OSError):
-        path.write_bytes(pickle.dumps((exported.serialize(), structures[0])))
-    return exported.call, structures[0]
+        path.write_bytes(pickle.dumps((program, structures[0])))
+    # Storing a program changes its text a little. What is compiled now must be what the next
+    # process reads, or that one would compile it again.
+    return jax.export.deserialize(program).call, structures[0]
 
 
 class Program:

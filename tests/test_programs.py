@@ -1,5 +1,8 @@
 """Stored traces and brief compilation change no result."""
 
+import subprocess
+import sys
+
 import jax
 import numpy as np
 import pytest
@@ -65,3 +68,16 @@ def test_a_brief_search_from_a_stored_trace_gives_the_usual_answer(
     (usual,) = fj.search_images(paper, [picture], saccades=2)
     np.testing.assert_array_equal(stored.scanpath, usual.scanpath)
     assert stored.targets[0].confidence == pytest.approx(usual.targets[0].confidence, abs=1e-4)
+
+
+@pytest.mark.slow
+def test_a_commands_second_run_compiles_no_search_again(tmp_path, monkeypatch):
+    monkeypatch.delenv("JAX_COMPILATION_CACHE_DIR")
+    monkeypatch.setenv("FOVEA_CACHE_DIR", str(tmp_path))
+    np.save(tmp_path / "some.npy", np.zeros((16, 128, 128), np.float32))
+    words = "search some.npy --model paper --saccades 1"
+    for _ in range(2):
+        subprocess.run(
+            [sys.executable, "-m", "fovea_jax", *words.split()], cwd=tmp_path, check=True
+        )
+        assert len(list(tmp_path.glob("compiled/jit_call-*"))) == 1
