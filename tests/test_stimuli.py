@@ -88,18 +88,6 @@ def test_a_quarter_turn_is_exact(digits):
     np.testing.assert_allclose(image, np.rot90(digits.images[3] / 255), atol=1e-4)
 
 
-def test_erasing_hides_one_square_under_the_mean_and_leaves_the_rest(draw):
-    noise = 255 * np.random.default_rng(0).integers(2, size=(1, 32, 32, 3), dtype=np.uint8)
-    data = fj.Dataset(noise, np.zeros(1, np.int32), ("noise",))
-    images = draw(fj.PlacedPictures(data, erase=8), 50).image
-    hidden = (abs(images - noise / 255) > 0.1).all(-1)
-    heights, widths = hidden.any(2).sum(1), hidden.any(1).sum(1)
-    assert (hidden.sum((1, 2)) == heights * widths).all()
-    assert 4 <= min(*heights, *widths) < max(*heights, *widths) == 8
-    wanted = np.where(hidden[..., None], noise.mean((0, 1, 2)), noise) / 255
-    np.testing.assert_allclose(images, wanted, atol=1e-5)
-
-
 def test_scaling_by_two_quadruples_the_ink(digits):
     source = fj.PlacedPictures(digits, fj.PlacementConfig(side=56), scale=(2.0, 2.0))
     image = jax.jit(fj.PlacedPictures.draw)(source, jax.random.key(0), 3).image

@@ -65,7 +65,7 @@ def _cropped(image: np.ndarray, box: Any) -> np.ndarray:
     height, width, _ = image.shape
     try:
         left, top, right, bottom = (round(float(edge)) for edge in box)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         raise FoveaError(f"its box must be four numbers, not {box!r}") from None
     if not (0 <= left < right <= width and 0 <= top < bottom <= height):
         raise FoveaError(

@@ -163,7 +163,7 @@ def _number(row: Row, column: str) -> float:
         return float(word == "true")
     try:
         number = float(value)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         number = math.nan
     if not math.isfinite(number):
         raise FoveaError(f"A trial's {column} must be a finite number, not {value!r}.")

@@ -113,7 +113,7 @@ class Model(Part):
         """The networks that the recipe's `init` made, by name."""
         try:
             return {name: _follow(self, path) for name, path in _weight_paths(self.spec).items()}
-        except (AttributeError, LookupError):
+        except AttributeError, LookupError:
             raise FoveaError("This agent is not the one that its config describes.") from None
 
     def is_described(self) -> bool:

@@ -9,7 +9,6 @@ from fovea_jax.config import PlacementConfig
 from fovea_jax.data.datasets import Dataset
 from fovea_jax.dense import merge_windows
 from fovea_jax.errors import FoveaError
-from fovea_jax.geometry import pixel_grid
 from fovea_jax.stimuli.base import Display
 from fovea_jax.stimuli.targets import pick, similarity, warp
 
@@ -40,13 +39,6 @@ def _add_fragments(
     return canvas
 
 
-def _erased(key: PRNGKeyArray, picture: Array, side: int) -> Array:
-    """Cover a square, centred anywhere in the picture, with the picture's mean colour."""
-    middle = len(picture) * jax.random.uniform(key, (2,)) - 0.5
-    covered = (abs(pixel_grid(*picture.shape[:2]) - middle) < side / 2).all(-1, keepdims=True)
-    return jnp.where(covered, picture.mean((0, 1)), picture)
-
-
 class PlacedPictures(struct.PyTreeNode):
     """A source of one picture on black. Overlapping ink adds, and is clipped at white."""
 
@@ -62,8 +54,6 @@ class PlacedPictures(struct.PyTreeNode):
     """Mirror half of the pictures."""
     resize: int = struct.field(pytree_node=False, default=0)
     """If not 0, resize the whole finished image to this side, bicubically."""
-    erase: int = struct.field(pytree_node=False, default=0)
-    """If not 0, the side of a square of the picture that is hidden."""
 
     def _warped(self, angle_key: PRNGKeyArray, scale_key: PRNGKeyArray, picture: Array) -> Array:
         """The picture turned and scaled, on a square that holds as much of it as is to be kept."""
@@ -90,8 +80,6 @@ class PlacedPictures(struct.PyTreeNode):
             )
         if self.flip:
             picture = jnp.where(jax.random.bernoulli(flip_key), picture[:, ::-1], picture)
-        if self.erase:
-            picture = _erased(jax.random.fold_in(flip_key, 1), picture, self.erase)
         if self.angle is not None or self.scale is not None:
             picture = self._warped(angle_key, scale_key, picture)
 

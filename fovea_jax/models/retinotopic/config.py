@@ -44,8 +44,6 @@ class RetinotopicConfig(ModelConfig):
     """Training pictures are scaled by up to this share."""
     flip: bool = False
     """Mirror half of the training pictures."""
-    erase: Annotated[int, Field(ge=0)] = 0
-    """The side of a square that is hidden in each training picture, against overfitting."""
     start_spread: Annotated[float, Field(ge=1)] = 8.0
     """The greatest deviation of a training start from the target, in pixels."""
     gaze_noise: NonNegativeFloat = 0.5

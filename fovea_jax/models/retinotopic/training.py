@@ -39,7 +39,7 @@ BUMP_AT_GAZE, BUMP_GROWTH = 0.7, 0.15
 def training_pictures(config: RetinotopicConfig, data: Dataset) -> PlacedPictures:
     """The augmented training set. Nothing in it is ever rotated."""
     scale = (1 - config.scale_jitter, 1 + config.scale_jitter) if config.scale_jitter else None
-    return PlacedPictures(data, config.placement, scale=scale, flip=config.flip, erase=config.erase)
+    return PlacedPictures(data, config.placement, scale=scale, flip=config.flip)
 
 
 def class_loss(logits: Float[Array, "*looks turns classes"], label: Array) -> Array:
