@@ -72,7 +72,7 @@ class Terms(NamedTuple):
         key, *keys = jax.random.split(key, 6)
         inputs = LIKENESSES + 8, maps + 3, 12, 9, 8
         widths = units, units // 2 + 1, units, units // 2 + 1, units // 2 + 1
-        readouts = map(Readout.init, keys, inputs, widths)
+        readouts = map(Readout.init, keys, inputs, widths, strict=True)
         return cls(*readouts, object_maps=0.06 * jax.random.normal(key, (maps, token)))
 
 

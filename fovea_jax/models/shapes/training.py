@@ -103,7 +103,7 @@ def _looks(key: PRNGKeyArray, source: Any, sensor: Sensor, fovea: int) -> tuple[
 
 def _of_each(make: Any, key: PRNGKeyArray, sources: tuple) -> Any:
     """`make(key, source)` for each source, joined along the first axis."""
-    parts = map(make, jax.random.split(key, len(sources)), sources)
+    parts = map(make, jax.random.split(key, len(sources)), sources, strict=True)
     return jax.tree.map(lambda *columns: jnp.concatenate(columns), *parts)
 
 
