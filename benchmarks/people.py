@@ -1,10 +1,11 @@
 """Cross-validate `human` by scene, with each term left out in turn.
 
-python benchmarks/people.py DATA
+python benchmarks/people.py DATA [photo]
 
 DATA holds `interiors/` and `osie/`. Free viewing is fitted first, without one fold of OSIE. Each
 fit to search begins from that. Every score is of scenes that its fit never saw. Scanpaths are drawn
-from each model's own map, but in the row that has the search gains.
+from each model's own map, but in the row that has the search gains. With `photo`, that model alone
+is scored, unfitted. It reads every fixation closely, so it gets one fold and three people.
 """
 
 import sys
@@ -96,5 +97,13 @@ def main(data: Path) -> None:
     cross_validate("search", viewing, data / "interiors", REMOVED, range(FOLDS))
 
 
+def unfitted_photo(data: Path) -> None:
+    _, held_out = fj.read_recordings(data / "interiors").split(FOLDS, 0)
+    print(
+        *fj.compare(fj.load_model("photo"), held_out.of_subjects(["01", "02", "03"])).scores,
+        sep="\n",
+    )
+
+
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    (unfitted_photo if sys.argv[2:] == ["photo"] else main)(Path(sys.argv[1]))

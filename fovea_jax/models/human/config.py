@@ -50,11 +50,11 @@ class HumanConfig(PretrainedConfig):
     object_maps: Width = 6
     hidden: Width = 16
     """The units in each term's network."""
-    search_gains: tuple[float, float, float, float, float] = (1.0, 4.0, 1.8, 2.7, 0.0)
+    search_gains: tuple[float, float, float, float, float] = (0.88, 2.6, 1.1, 2.1, 0.0)
     """The weight of each term in drawing a search's own saccades. Ones draw from the map.
 
-    They change no prediction. These were chosen on held-out scenes of Interiors, for paths that are
-    like people's and find as many targets.
+    They change no prediction. These were chosen for the shipped fit, on its own scenes, for paths
+    that are like people's and find as many targets. Another fit may want others.
     """
     pictures: str = ""
     """This and the settings below say how to read the recordings, as in `fovea compare`."""
