@@ -3,7 +3,7 @@ VENV ?= .venv
 EXTRA ?= test
 BIN = $(VENV)/bin
 
-.PHONY: demo test test-slow lint docs bench
+.PHONY: demo test test-slow test-long lint docs bench
 
 demo: $(VENV)/installed-base
 	$(BIN)/fovea demo --out results/demo
@@ -12,7 +12,10 @@ test: $(VENV)/installed-test
 	$(BIN)/pytest --numprocesses 2 --dist worksteal -m "not slow"
 
 test-slow: $(VENV)/installed-test
-	$(BIN)/pytest --numprocesses 2 --dist worksteal -m slow
+	$(BIN)/pytest --numprocesses 2 --dist worksteal -m "slow and not long"
+
+test-long: $(VENV)/installed-test
+	$(BIN)/pytest --numprocesses 2 --dist worksteal -m long
 
 docs: $(VENV)/installed-docs
 	$(BIN)/mkdocs build --strict

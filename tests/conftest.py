@@ -14,8 +14,6 @@ install_import_hook("fovea_jax", "shapes.check")
 
 import fovea_jax as fj  # noqa: E402
 
-HALVES = "slow", "not slow"
-
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=20, database=None)
 settings.load_profile("seeded")
 gc.set_threshold(100_000)  # JAX's caches make each search for garbage slow.
@@ -24,18 +22,18 @@ os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
 
 def pytest_configure(config):
-    """Most tests spend their time compiling, so either half of the suite asks XLA for less effort.
+    """Most tests spend their time compiling, so each `make` target asks XLA for less effort.
 
     A plain `pytest` compiles as users do.
     """
-    if config.option.markexpr in HALVES:
+    if config.option.markexpr:
         flags = "--xla_backend_optimization_level=1 --xla_llvm_disable_expensive_passes"
         os.environ.setdefault("XLA_FLAGS", flags)
 
 
 def pytest_runtest_setup(item):
     """It asks for no effort at all, unless the test runs for longer than it compiles."""
-    is_brief = item.config.option.markexpr in HALVES and not item.get_closest_marker("computes")
+    is_brief = bool(item.config.option.markexpr) and not item.get_closest_marker("computes")
     jax.config.update("jax_disable_most_optimizations", is_brief)
     os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = str(is_brief)  # For the processes it starts.
 
@@ -74,6 +72,14 @@ def private_folders(tmp_path_factory):
         jax.config.update("jax_compilation_cache_dir", str(cache / "compiled"))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
         yield
+
+
+@pytest.fixture
+def small_batches(monkeypatch):
+    """For tests of a few trials in each cell, whose usual batches would be mostly padding."""
+    monkeypatch.setattr("fovea_jax.evaluation.batches.CPU_LANES", 16)
+    monkeypatch.setattr("fovea_jax.evaluation.batches.LIGHT_LANES", 16)
+    monkeypatch.setattr("fovea_jax.experiments.observers.FITTING_TRIALS", 16)
 
 
 def _folder(variable, what):

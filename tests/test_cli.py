@@ -25,6 +25,7 @@ def table(path):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("small_batches")
 def test_demo_prints_the_papers_accuracy_and_draws_the_figures(capsys):
     assert main(["demo", "--out", "demo", "--trials", "4"]) == 0
     assert "82.9" in capsys.readouterr().out
@@ -36,6 +37,7 @@ def test_demo_prints_the_papers_accuracy_and_draws_the_figures(capsys):
 
 
 @pytest.mark.slow
+@pytest.mark.computes
 def test_a_retinotopic_model_is_evaluated_and_searches(digits):
     model = ["--model", "retinotopic-mnist"]
     assert main(["evaluate", *model, "--data", "sample", "--trials", "256", "--out", "out"]) == 0

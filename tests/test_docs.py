@@ -46,6 +46,7 @@ def shell_lines(page):
 
 @pytest.mark.parametrize("block", BLOCKS)
 @pytest.mark.slow
+@pytest.mark.usefixtures("small_batches")
 def test_python_blocks_run(block, tmp_path, monkeypatch):
     if re.search(r'load_model\("(photo|human)"\)|load_pretrained', block):
         skip_if_offline()
@@ -74,6 +75,7 @@ def users_files(digits, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("page", [*filter(shell_lines, PAGES)], ids=lambda page: page.name)
 @pytest.mark.slow
+@pytest.mark.usefixtures("small_batches")
 def test_shell_blocks_run(page, users_files):
     for program, *words in shell_lines(page):
         if program == "fovea" and words[0] == "figures":

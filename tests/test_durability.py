@@ -81,6 +81,7 @@ def undisturbed(tmp_path_factory):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_a_sweep_of_trainings_survives_twenty_kills_bit_for_bit(tmp_path):
     expected, rng = finished(SWEEP, tmp_path / "calm"), random.Random(0)
     for _ in range(20):

@@ -45,6 +45,7 @@ def test_another_what_learns_to_read(run):
     ("name", "steps"), [("trial_and_error.py", 250), ("joint_training.py", 100)]
 )
 @pytest.mark.computes
+@pytest.mark.long
 def test_where_learns_where_the_target_is_without_an_accuracy_map(name, steps, run, digits):
     """So early, it still keeps its gaze at the centre. But its hopes rise at the target's site."""
     model, key = run(name, str(steps))["model"], jax.random.key(0)
@@ -72,6 +73,7 @@ def test_a_moving_target_is_followed(run):
 
 @pytest.mark.slow
 @pytest.mark.computes
+@pytest.mark.long
 def test_a_gaze_policy_learned_from_reward_comes_near_to_elm(run):
     fixations = run("learned_gaze.py", "150")["fixations"]
     assert fixations["learned"] < 1.25 * fixations["elm"] < fixations["untrained"]

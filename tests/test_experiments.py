@@ -42,6 +42,7 @@ def test_the_sign_change_is_interpolated():
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("small_batches")
 def test_psychophysics_writes_every_table_and_figure(tmp_path):
     command = "psychophysics --model paper --data sample --trials 16 --eccentricities 1 4"
     command += " --contrasts 0.05 0.1 0.3 0.7 --pixels-per-degree 8 --hemianopia left"

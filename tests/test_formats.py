@@ -35,6 +35,7 @@ def test_a_stored_model_gives_its_stored_answer(stored, name, digits):
     assert result.targets[0][1:4] == pytest.approx(numbers, rel=1e-3)
 
 
+@pytest.mark.slow
 def test_a_stored_run_resumes_from_its_checkpoint(stored, tmp_path):
     run = shutil.copytree(stored / "run", tmp_path / "run")
     (run / "model.safetensors").unlink()

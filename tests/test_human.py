@@ -95,6 +95,7 @@ def lab(tmp_path_factory):
 
 
 @pytest.mark.slow
+@pytest.mark.computes
 def test_a_fit_learns_peoples_habit_and_is_scored_on_scenes_that_it_never_saw(lab):
     words = ["compare", str(lab / "data"), "--model", str(lab / "run"), "--held-out", "--draw", "1"]
     assert main([*words, "--out", str(lab / "out")]) == 0

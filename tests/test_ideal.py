@@ -111,6 +111,7 @@ def test_a_searcher_is_saved_with_its_senses_and_lesions(tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.computes
+@pytest.mark.long
 def test_the_command_gives_the_papers_twelve_medians(tmp_path):
     words = ["psychophysics", "--task", "gabor", "--model", "ideal", "--trials", "500"]
     assert main([*words, "--out", str(tmp_path)]) == 0

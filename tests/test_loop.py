@@ -44,6 +44,7 @@ class Recording(struct.PyTreeNode):
 
 
 @pytest.mark.parametrize("name", ["paper", "belief", "retinotopic-cluttered"])
+@pytest.mark.slow
 def test_decisions_depend_on_the_glimpses_alone(name, display):
     model = fj.load_model(name)
     glimpses, decisions = run(model, display.image, saccades=3, keep=everything)

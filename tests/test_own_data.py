@@ -84,6 +84,7 @@ def test_crops_of_scenes_keep_their_targets_in_place(scenes, draw):
 
 @pytest.mark.slow
 @pytest.mark.computes
+@pytest.mark.long
 def test_training_on_real_scenes_from_shipped_weights(scenes, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     small = "--steps 60 --what.batch 4 --where.batch 4 --varied.batch 2 --start-from belief"

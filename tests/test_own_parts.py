@@ -328,6 +328,7 @@ fj.register_stimulus("moved", lambda data: fj.PlacedPictures(data, fj.PlacementC
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("small_batches")
 def test_a_kind_in_a_plugin_goes_through_every_command(digits, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(plugins, "LOADED", [])

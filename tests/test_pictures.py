@@ -39,6 +39,7 @@ def save_every_way(pixels, folder):
         grey.rotate(90, expand=True).save(folder / f"turned.{suffix}", exif=exif, quality=95)
 
 
+@pytest.mark.slow
 def test_one_picture_saved_in_every_way_gives_one_answer(belief, scene, tmp_path):
     pixels, label, position = scene
     save_every_way(pixels, tmp_path)
@@ -55,6 +56,7 @@ def test_one_picture_saved_in_every_way_gives_one_answer(belief, scene, tmp_path
         np.testing.assert_allclose((target.x, target.y), clean, atol=1, err_msg=result.source)
 
 
+@pytest.mark.slow
 def test_mixed_sizes_share_a_compilation_and_keep_their_order(belief, scene):
     pixels, label, position = scene
     fj.search_images(belief, [pixels, pixels])

@@ -52,6 +52,7 @@ def trace(key, model, image, size):
 
 
 @pytest.mark.parametrize("name", ["paper", "belief", "retinotopic-cluttered"])
+@pytest.mark.slow
 def test_any_search_stays_in_its_picture_and_ignores_the_padding(name):
     model = fj.load_model(name)
 

@@ -44,6 +44,7 @@ def test_accuracy_may_fall_with_eccentricity():
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_intervals_cover_the_truth_95_times_in_100():
     rng, repeats, covered = np.random.default_rng(1), 200, []
     for shares in rng.binomial(150, chance_right(CONTRASTS), (repeats, len(CONTRASTS))) / 150:

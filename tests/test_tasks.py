@@ -75,6 +75,7 @@ def read(path):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("small_batches")
 def test_a_plugins_task_runs_with_the_shipped_shapes_model(tmp_path):
     (tmp_path / "dim.py").write_text(
         "import fovea_jax as fj\n"

@@ -146,6 +146,7 @@ def test_wheres_teacher_points_to_where_what_reads_best():
     ],
 )
 @pytest.mark.slow
+@pytest.mark.computes
 def test_each_kind_of_model_learns_and_is_saved(name, changes, tmp_path):
     config = fj.with_steps(fj.override(fj.preset(name), {"data": "sample", **changes}), 100)
     stages = ("greedy", "joint") if "widths" in changes else ("what", "where")
