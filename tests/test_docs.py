@@ -73,7 +73,12 @@ def users_files(digits, tmp_path, monkeypatch):
             Path(f"fashion-mnist/{split}-{name}-ubyte.gz").write_bytes(packed)
 
 
-@pytest.mark.parametrize("page", [*filter(shell_lines, PAGES)], ids=lambda page: page.name)
+def as_case(page):
+    marks = [pytest.mark.long] if page.name == "experiments.md" else []
+    return pytest.param(page, id=page.name, marks=marks)
+
+
+@pytest.mark.parametrize("page", [*map(as_case, filter(shell_lines, PAGES))])
 @pytest.mark.slow
 @pytest.mark.usefixtures("small_batches")
 def test_shell_blocks_run(page, users_files):

@@ -36,6 +36,7 @@ def test_a_thrifty_policy_makes_shorter_saccades(run):
 
 @pytest.mark.slow
 @pytest.mark.computes
+@pytest.mark.long
 def test_another_what_learns_to_read(run):
     assert run("other_what.py", "150")["score"]["low"] > 0.3
 

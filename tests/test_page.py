@@ -38,6 +38,7 @@ def visit():
 
 @pytest.mark.computes
 @pytest.mark.usefixtures("small_batches")
+@pytest.mark.long
 def test_the_page_holds_every_figure_and_steps_through_trials(visit, tmp_path):
     assert main(["figures", "--out", str(tmp_path), "--trials", "8", "--model", "paper"]) == 0
     names = {path.stem for path in tmp_path.glob("*.png")}
