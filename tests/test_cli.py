@@ -89,6 +89,7 @@ def test_search_finds_all_or_a_cued_one_or_none(digits, draw):
         assert [row["label"] for row in table("cue.csv")] == [label, ""]
 
 
+@pytest.mark.slow
 def test_unreadable_inputs_keep_their_rows_and_exit_2(capsys):
     Image.new("L", (50, 40), 128).save("=1+1.png")
     Path("broken.png").write_bytes(b"nothing")

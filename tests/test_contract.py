@@ -51,6 +51,7 @@ def assert_keeps_the_contract(model, folder):
 
 
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.slow
 def test_each_kind_runs_and_is_saved(kind, tmp_path):
     assert_keeps_the_contract(untrained(kind), tmp_path)
 

@@ -74,7 +74,7 @@ def users_files(digits, tmp_path, monkeypatch):
 
 
 def as_case(page):
-    marks = [pytest.mark.long] if page.name == "experiments.md" else []
+    marks = [pytest.mark.long] if page.name in ("experiments.md", "tutorial.md") else []
     return pytest.param(page, id=page.name, marks=marks)
 
 

@@ -86,6 +86,7 @@ def test_the_paper_model_beats_the_paper_and_is_blind_without_saccades(paper, di
 
 @pytest.mark.slow
 @pytest.mark.computes
+@pytest.mark.long
 def test_the_belief_model_keeps_its_published_figures(belief, digits):
     summary = fj.evaluate(belief, digits, trials=256, contrasts=[0.7, 0.3]).summary
     for contrast, saccades, target in [

@@ -94,6 +94,7 @@ def test_an_output_that_has_become_an_input_is_kept():
         pass
 
 
+@pytest.mark.slow
 def test_a_reused_folder_holds_one_runs_files_and_the_users():
     assert main([*EVALUATE, "--trials", "2", "--out", "out"]) == 0
     Path("out/notes.csv").write_text("mine")

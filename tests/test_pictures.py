@@ -76,6 +76,7 @@ def test_mixed_sizes_share_a_compilation_and_keep_their_order(belief, scene):
     np.testing.assert_allclose(results[3].targets[0][1:4], results[-1].targets[0][1:4], atol=1e-3)
 
 
+@pytest.mark.slow
 def test_plain_pictures_are_empty_unless_a_digit_is_on_them(belief, digits):
     greys = [np.full(shape, grey) for grey in (0, 0.3, 0.8, 1) for shape in ((28, 28), (128, 100))]
     ramp = np.tile(np.linspace(0, 1, 128), (128, 1))
